@@ -66,16 +66,18 @@ void buf_add_base64(struct buf *buf, const void *bytes, size_t len)
 
 void buf_add_shell_word(struct buf *buf, const char *text)
 {
-    static const char plain[] =
-        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-./:";
-
-    if (*text && !text[strspn(text, plain)]) {
+    if (*text && !text[strspn(text, ALPHANUMERIC "_-./:,@+")]) {
         buf_add_str(buf, text);
         return;
     }
     buf_add_char(buf, '\'');
-    for (; *text; text++)
-        *text == '\'' ? buf_add_str(buf, "'\\''") : buf_add_char(buf, *text);
+    for (; *text; text++) {
+        /* fish reads a backslash even between single quotes, so it goes outside them too. */
+        if (*text == '\'' || *text == '\\')
+            buf_printf(buf, "'\\%c'", *text);
+        else
+            buf_add_char(buf, *text);
+    }
     buf_add_char(buf, '\'');
 }
 

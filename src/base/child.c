@@ -1,9 +1,9 @@
 #include "base/child.h"
 
 #include "base/fd.h"
+#include "base/pidfd.h"
 
 #include <spawn.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 
 struct child {
@@ -90,8 +90,8 @@ int child_start(uv_loop_t *loop, const struct child_spec *spec, child_exit_fn *o
     if (r < 0)
         return r;
 
-    child->pidfd = (int)syscall(SYS_pidfd_open, child->pid, 0);
-    r = child->pidfd < 0 ? -errno : uv_poll_init(loop, &child->poll, child->pidfd);
+    child->pidfd = pidfd_of(child->pid);
+    r = child->pidfd < 0 ? child->pidfd : uv_poll_init(loop, &child->poll, child->pidfd);
     if (r < 0) {
         child_kill(child);
         waitpid(child->pid, NULL, 0);

@@ -44,3 +44,10 @@ int dir_list(int dir, const char *path, size_t max, struct strv *names)
     }
     return -E2BIG;
 }
+
+int dir_open_locked(int dir, const char *path, int operation)
+{
+    cleanup_fd int fd = openat(dir, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+    return fd < 0 || TEMP_FAILURE_RETRY(flock(fd, operation)) < 0 ? -errno : take_fd(&fd);
+}

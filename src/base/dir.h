@@ -5,6 +5,7 @@
 #include "base/strv.h"
 
 #include <dirent.h>
+#include <sys/file.h>
 
 #define cleanup_dir cleanup(dir_close)
 
@@ -17,3 +18,6 @@ const char *dir_next(DIR *stream);
 
 /* Adds the names, in no order. Stops with -E2BIG once `names` has more than `max`. */
 int dir_list(int dir, const char *path, size_t max, struct strv *names);
+
+/* A descriptor, the caller's, on which flock() has done `operation`; or -errno. */
+int dir_open_locked(int dir, const char *path, int operation);

@@ -59,13 +59,10 @@ int open_beneath(int dir, const char *path, int flags, mode_t mode)
     return fd < 0 ? -errno : (int)fd;
 }
 
-int open_regular_beneath(int dir, const char *path)
+int reopen_regular(int handle)
 {
-    cleanup_fd int handle = open_beneath(dir, path, O_PATH, 0);
     struct stat st;
 
-    if (handle < 0)
-        return handle;
     if (fstat(handle, &st) < 0)
         return -errno;
     if (!S_ISREG(st.st_mode))
@@ -74,6 +71,13 @@ int open_regular_beneath(int dir, const char *path)
     /* O_NONBLOCK: a lease on the file would otherwise make this wait. */
     int fd = open(fd_path(handle).text, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     return fd < 0 ? -errno : fd;
+}
+
+int open_regular_beneath(int dir, const char *path)
+{
+    cleanup_fd int handle = open_beneath(dir, path, O_PATH, 0);
+
+    return handle < 0 ? handle : reopen_regular(handle);
 }
 
 int read_file_beneath(int dir, const char *path, size_t max, struct buf *out)

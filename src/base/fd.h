@@ -43,6 +43,9 @@ int write_control(int dir, const char *path, const char *text);
  * (O_PATH opens a final one itself). Never waits for a FIFO. "" is `dir` itself. */
 int open_beneath(int dir, const char *path, int flags, mode_t mode);
 
+/* Opens for reading the file behind an O_PATH descriptor; -EINVAL unless it is a regular one. */
+int reopen_regular(int handle);
+
 /* As open_beneath(), for reading; -EINVAL, without opening it, for anything but a regular file. */
 int open_regular_beneath(int dir, const char *path);
 int read_file_beneath(int dir, const char *path, size_t max, struct buf *out);

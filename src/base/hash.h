@@ -16,6 +16,13 @@ static inline uint64_t hash_add(uint64_t hash, const void *bytes, size_t len)
     return hash;
 }
 
+/* Quicker, for a row of numbers such as a file's status. Ledgers store it. */
+static inline uint64_t hash_mix(uint64_t hash, uint64_t number)
+{
+    hash = (hash ^ number) * 0x9e3779b97f4a7c15;
+    return hash ^ hash >> 32;
+}
+
 static inline uint64_t hash_text(const char *text)
 {
     return hash_add(HASH_START, text, strlen(text));

@@ -51,26 +51,11 @@ cJSON *json_parse(const char *text, size_t len, struct json_problem *problem)
     return root;
 }
 
-/* How many bytes at the start are valid UTF-8. */
-static size_t valid_prefix(const char *text, size_t len)
-{
-    size_t at = 0;
-
-    while (at < len) {
-        int char_len = (unsigned char)text[at] < 0x80 ? 1 : utf8_char_len(text + at, len - at);
-
-        if (char_len <= 0)
-            break;
-        at += char_len;
-    }
-    return at;
-}
-
 bool json_is_text(const char *string)
 {
     size_t len = strlen(string);
 
-    return valid_prefix(string, len) == len;
+    return utf8_valid_len(string, len) == len;
 }
 
 /* Adds to `count` the values that begin before `wanted`. */
@@ -147,7 +132,7 @@ char *json_print(const cJSON *value)
     if (json_is_text(printed))
         return take_ptr(printed);
     while (at < end) {
-        size_t valid = valid_prefix(at, end - at);
+        size_t valid = utf8_valid_len(at, end - at);
 
         buf_add(&repaired, at, valid);
         at += valid;

@@ -6,7 +6,6 @@
 #include <float.h>
 #include <stdio.h>
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define CJSON_MAX_NUMBER_LEN 63
 #define STRINGIFY(token) #token
 #define NUMBER_TEXT(macro) STRINGIFY(macro)
@@ -293,7 +292,7 @@ bool json_scan(const char *text, size_t len, struct json_scan *scan, struct json
         .text = text, .at = text, .end = text + len, .scan = scan, .problem = problem
     };
 
-    skip(&s, BYTE_ORDER_MARK);
+    skip(&s, UTF8_BYTE_ORDER_MARK);
     skip_space(&s);
     if (peek(&s) < 0)
         return refuse_at(&s, s.at, "no value at all");

@@ -29,6 +29,20 @@ int utf8_char_len(const char *text, size_t len)
     return need;
 }
 
+size_t utf8_valid_len(const char *text, size_t len)
+{
+    size_t at = 0;
+
+    while (at < len) {
+        int char_len = (unsigned char)text[at] < 0x80 ? 1 : utf8_char_len(text + at, len - at);
+
+        if (char_len <= 0)
+            break;
+        at += char_len;
+    }
+    return at;
+}
+
 size_t utf8_count(const char *text, size_t len)
 {
     size_t chars = 0;
@@ -114,4 +128,12 @@ void utf8_add_printable(struct buf *out, const char *bytes, size_t len)
             buf_add(out, bytes + at, char_len);
         }
     }
+}
+
+char *utf8_printable(const char *text)
+{
+    struct buf shown = { 0 };
+
+    utf8_add_printable(&shown, text, strlen(text));
+    return buf_take(&shown);
 }

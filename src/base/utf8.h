@@ -5,10 +5,14 @@
 
 #define UTF8_MAX_BYTES ((size_t)4)
 #define UTF8_REPLACEMENT "\xef\xbf\xbd"
+#define UTF8_BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 /* The length of the character at the start of `text` (len > 0). 0 if the bytes are a valid but
  * unfinished one. If they are invalid, minus the number of bytes that one U+FFFD stands for. */
 int utf8_char_len(const char *text, size_t len);
+
+/* How many bytes at the start are valid. */
+size_t utf8_valid_len(const char *text, size_t len);
 
 /* The number of characters in valid text. */
 size_t utf8_count(const char *text, size_t len);
@@ -29,3 +33,6 @@ bool utf8_is_unseen(uint32_t point);
 /* Appends any bytes, such as a file name, as one line of valid text. Invalid bytes, and those of
  * unseen characters, become \xNN; a joiner stays where it follows a character beyond ASCII. */
 void utf8_add_printable(struct buf *out, const char *bytes, size_t len);
+
+/* The same for a string. The caller frees it. */
+char *utf8_printable(const char *text);

@@ -11,6 +11,8 @@
 #define KIB ((size_t)1 << 10)
 #define MIB ((size_t)1 << 20)
 
+#define ALPHANUMERIC "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
+
 #define ARRAY_LEN(array) (sizeof(array) / sizeof((array)[0]))
 #define ARRAY_FOREACH(item, array)                                                                 \
     for (__typeof__ (&(array)[0])(item) = (array); (item) < (array) + ARRAY_LEN(array); (item)++)
@@ -42,6 +44,11 @@ char *xstrdup(const char *text) __attribute__((returns_nonnull));
 char *xstrndup(const char *text, size_t len) __attribute__((returns_nonnull));
 char *xasprintf(const char *format, ...) printf_like(1) __attribute__((returns_nonnull));
 #define xnew(type) ((type *)xcalloc(1, sizeof(type)))
+
+static inline char *xstrdup_or_null(const char *text)
+{
+    return text ? xstrdup(text) : NULL;
+}
 
 static inline bool streq(const char *a, const char *b)
 {

@@ -189,7 +189,7 @@ struct branch_action *branch_act(struct branches *branches, const struct branch_
     *action = (struct branch_action){
         .branches = branches,
         .loop = branches->loop,
-        .name = request->name ? xstrdup(request->name) : NULL,
+        .name = xstrdup_or_null(request->name),
         .chore = { .request = *request, .root = -1, .folder = FOLDER_INIT },
     };
     action->chore.request.name = action->name;

@@ -1,14 +1,15 @@
 #include "branch/folder.h"
 
+#include "base/clock.h"
+#include "base/dir.h"
 #include "base/fd.h"
 #include "base/hash.h"
 #include "base/json.h"
 #include "base/path.h"
+#include "base/pidfd.h"
 #include "branch/peek.h"
 #include "history/entry.h"
 
-#include <sys/file.h>
-#include <sys/syscall.h>
 #include <time.h>
 
 #define FORMAT 1
@@ -122,8 +123,8 @@ static int make_dir(const char *shelf, const char *name, struct error *err)
     cleanup_free char *path = xasprintf("%s/%s" SUFFIX, shelf, name);
 
     path_make_dirs(shelf);
-    cleanup_fd int dir = open(shelf, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (dir < 0 || flock(dir, LOCK_EX) < 0)
+    cleanup_fd int dir = dir_open_locked(AT_FDCWD, shelf, LOCK_EX);
+    if (dir < 0)
         return fail_errno(err, "cannot create %s", shelf);
 
     folder_list(shelf, &names);
@@ -276,9 +277,9 @@ int folder_find_holder(const struct folder *folder)
         if (pid < 0)
             return pid;
 
-        cleanup_fd int process = (int)syscall(SYS_pidfd_open, pid, 0);
-        if (process < 0 && errno != ESRCH)
-            return -errno;
+        cleanup_fd int process = pidfd_of(pid);
+        if (process < 0 && process != -ESRCH)
+            return process;
         /* If it has the lock still, its id had not passed to another process. */
         if (process >= 0 && holder_pid(folder) == pid)
             return take_fd(&process);

@@ -3,9 +3,8 @@
 #include "base/child.h"
 #include "base/fd.h"
 #include "base/pass.h"
+#include "base/pidfd.h"
 #include "branch/holder_wire.h"
-
-#include <sys/syscall.h>
 
 struct holder {
     struct child *child;
@@ -121,5 +120,5 @@ void holder_free(struct holder *holder)
 
 int holder_evict(int process)
 {
-    return syscall(SYS_pidfd_send_signal, process, HOLDER_EVICT_SIGNAL, NULL, 0) < 0 ? -errno : 0;
+    return pidfd_signal(process, HOLDER_EVICT_SIGNAL);
 }

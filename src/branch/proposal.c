@@ -1,5 +1,6 @@
 #include "branch/proposal.h"
 
+#include "base/clock.h"
 #include "base/fd.h"
 #include "base/path.h"
 #include "base/schema.h"

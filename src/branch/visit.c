@@ -1,5 +1,6 @@
 /* Follows what code does to a branch's files: notes the base of each change as it is made, and
  * turns changes to an overlay's upper directory into changes to what the code saw. */
+#include "base/clock.h"
 #include "base/path.h"
 #include "base/utf8.h"
 #include "branch/bases.h"
@@ -223,16 +224,16 @@ void branch_list_changes(const struct branch_visit *visit, size_t max, struct ch
 static void report_planted(const struct branch_visit *visit, struct strv *notices)
 {
     STRV_FOREACH(path, &visit->planted) {
-        cleanup_buf struct buf name = { 0 };
         struct stat st;
 
         if (status_beneath(visit->branch->folder.files, path, &st) < 0 || !st.st_mode)
             continue;
-        utf8_add_printable(&name, path, strlen(path));
+
+        cleanup_free char *name = utf8_printable(path);
         strv_addf(notices,
                   "%s is a protected path, so it can never be applied to the workspace. Remove it "
                   "from the branch %s before that is applied.",
-                  name.data, visit->branch->name);
+                  name, visit->branch->name);
     }
 }
 

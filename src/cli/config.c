@@ -7,8 +7,6 @@
 #include <stdio.h>
 #include <strings.h>
 
-#define ALPHANUMERIC "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
-
 static const struct client {
     const char *name;
     const char *file;      /* where the entry goes */
@@ -77,23 +75,6 @@ static void print_local_entry(const struct client *client, struct options option
     print_entry(client, self ?: "codecell", &words);
 }
 
-static void add_shell_word(struct buf *command, const char *word)
-{
-    if (*word && !word[strspn(word, ALPHANUMERIC "_-./:,@+")]) {
-        buf_printf(command, " %s", word);
-        return;
-    }
-    buf_add_str(command, " '");
-    for (const char *at = word; *at; at++) {
-        /* fish reads a backslash even between single quotes, so it goes outside them too. */
-        if (*at == '\'' || *at == '\\')
-            buf_printf(command, "'\\%c'", *at);
-        else
-            buf_add_char(command, *at);
-    }
-    buf_add_char(command, '\'');
-}
-
 /* One line for the other machine's shell. The paths are that machine's, so they stay as given. */
 static char *remote_command(struct options options)
 {
@@ -110,8 +91,10 @@ static char *remote_command(struct options options)
     options_repeat(&options, &words);
 
     buf_add_str(&command, "codecell");
-    STRV_FOREACH(word, &words)
-        add_shell_word(&command, word);
+    STRV_FOREACH(word, &words) {
+        buf_add_char(&command, ' ');
+        buf_add_shell_word(&command, word);
+    }
     return buf_take(&command);
 }
 

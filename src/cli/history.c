@@ -12,10 +12,9 @@
 /* The tool takes only text, and knows a name that is none by the way it is shown. */
 static void add_operand(cJSON *arguments, const char *name, const char *bytes)
 {
-    cleanup_buf struct buf text = { 0 };
+    cleanup_free char *text = utf8_printable(bytes);
 
-    utf8_add_printable(&text, bytes, strlen(bytes));
-    cJSON_AddStringToObject(arguments, name, buf_str(&text));
+    cJSON_AddStringToObject(arguments, name, text);
 }
 
 int history_command(const struct options *options, const char *action)

@@ -12,15 +12,6 @@ struct run_options {
     bool as_json;
 };
 
-static bool is_utf8(const struct buf *text)
-{
-    int len = 1;
-
-    for (size_t at = 0; at < text->len && len > 0; at += len)
-        len = utf8_char_len(text->data + at, text->len - at);
-    return len > 0;
-}
-
 static int read_code(const struct run_options *own, const char *file, struct buf *code,
                      struct error *err)
 {
@@ -37,10 +28,10 @@ static int read_code(const struct run_options *own, const char *file, struct buf
         return fail(err, r, "the code is over %s", size_text(GUEST_MAX_CODE).text);
     if (r < 0)
         return fail(err, r, "cannot read %s: %s", file, strerror(-r));
-    if (strlen(buf_str(code)) != code->len || !is_utf8(code))
+    if (utf8_valid_len(buf_str(code), strlen(buf_str(code))) != code->len)
         return fail(err, -EINVAL, "the code holds a NUL or is not UTF-8. Save it as UTF-8 text");
-    if (after_prefix(buf_str(code), "\xef\xbb\xbf"))
-        buf_drop_front(code, 3);
+    if (after_prefix(buf_str(code), UTF8_BYTE_ORDER_MARK))
+        buf_drop_front(code, strlen(UTF8_BYTE_ORDER_MARK));
     return 0;
 }
 

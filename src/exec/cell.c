@@ -97,7 +97,7 @@ static int start(struct cell *cell, struct error *err)
         return r;
 
     cell->software_generation = site->software_generation;
-    cell->python = site->python.path ? xstrdup(site->python.path) : NULL;
+    cell->python = xstrdup_or_null(site->python.path);
     return sandbox_start(&site->machine, &cell->plan, &events, cell, &cell->sandbox, err);
 }
 
@@ -286,7 +286,7 @@ struct cell *cell_new(struct site *site, const char *branch, const struct cell_e
     struct error err;
 
     cell->site = site;
-    cell->branch_name = branch ? xstrdup(branch) : NULL;
+    cell->branch_name = xstrdup_or_null(branch);
     cell->listener.on_news = on_news;
     cell->waiter.on_current = on_site_current;
     cell_adopt(cell, events, data);

@@ -66,18 +66,18 @@ static bool is_hidden(struct site *site, const char *absolute)
 
 static void show_file(int root, struct run *run, const char *path)
 {
-    cleanup_buf struct buf bytes = { 0 }, name = { 0 };
+    cleanup_buf struct buf bytes = { 0 };
     struct error why;
 
     int r = read_file_beneath(root, path, IMAGE_MAX_BYTES, &bytes);
     if (r < 0 && r != -EFBIG)
         return;
 
-    utf8_add_printable(&name, path, strlen(path));
-    r = gallery_add(&run->images, &bytes, name.data, &why);
+    cleanup_free char *name = utf8_printable(path);
+    r = gallery_add(&run->images, &bytes, name, &why);
     if (r < 0 && r != -EINVAL)
         run_notice(run, "%s is not shown: %s. In Python, display(path) scales an image to fit.",
-                   name.data, why.text);
+                   name, why.text);
 }
 
 static void show_image_files(const struct footprint *footprint, struct run *run)

@@ -52,7 +52,7 @@ int gallery_add(struct gallery *gallery, struct buf *bytes, const char *path, st
                     size_text(GALLERY_MAX_BYTES).text);
 
     gallery->items = xreallocarray(gallery->items, gallery->count + 1, sizeof *gallery->items);
-    gallery->items[gallery->count++] = (struct image){ *bytes, info, path ? xstrdup(path) : NULL };
+    gallery->items[gallery->count++] = (struct image){ *bytes, info, xstrdup_or_null(path) };
     gallery->bytes += bytes->len;
     *bytes = (struct buf){ 0 };
     return 0;

@@ -9,11 +9,6 @@
 /* Half, so that code cannot crowd out what the server has to say. */
 #define MAX_GUEST_NOTICES (RUN_MAX_NOTICES / 2)
 
-static char *copy_if_given(const char *text)
-{
-    return text ? xstrdup(text) : NULL;
-}
-
 struct run *run_new(const struct run_request *request, struct output_store *store)
 {
     static uint32_t last_number;
@@ -25,9 +20,9 @@ struct run *run_new(const struct run_request *request, struct output_store *stor
     run->language = request->language;
     run->script = request->script;
     run->timeout = request->timeout;
-    run->session = copy_if_given(request->session);
-    run->branch = copy_if_given(request->branch);
-    run->traceparent = copy_if_given(request->traceparent);
+    run->session = xstrdup_or_null(request->session);
+    run->branch = xstrdup_or_null(request->branch);
+    run->traceparent = xstrdup_or_null(request->traceparent);
     buf_add_str(&run->code, request->code);
     buf_add_str(&run->input, request->input ?: "");
     run->input_bytes = run->input.len;

@@ -107,7 +107,7 @@ int sessions_create(struct sessions *table, const char *name, const char *branch
 
     session = xnew(struct session);
     session->name = xstrdup(name);
-    session->branch = branch ? xstrdup(branch) : NULL;
+    session->branch = xstrdup_or_null(branch);
     session->table = table;
     session->runner = runner_new(table->crew, true, on_run_done, session);
     TAILQ_INSERT_TAIL(&table->all, session, link);

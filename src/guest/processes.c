@@ -1,8 +1,9 @@
 #include "guest/processes.h"
 
+#include "base/dir.h"
 #include "base/fd.h"
+#include "base/procfs.h"
 
-#include <dirent.h>
 #include <signal.h>
 #include <stdio.h>
 #include <time.h>
@@ -24,11 +25,11 @@ static pid_t alone_at = 1;
 static pid_t last_pid(void)
 {
     static int loadavg = -1;
-    char text[128] = "";
+    char text[128];
 
     if (loadavg < 0)
         loadavg = open("/proc/loadavg", O_RDONLY | O_CLOEXEC);
-    if (loadavg < 0 || pread(loadavg, text, sizeof text - 1, 0) <= 0)
+    if (loadavg < 0 || procfs_reread(loadavg, text, sizeof text) < 0)
         return 0;
 
     const char *field = strrchr(text, ' ');
@@ -93,12 +94,12 @@ static pid_t *find_interpreter(pid_t pid)
 static struct process_list list_processes(void)
 {
     struct buf found = { 0 };
-    DIR *proc = opendir("/proc");
+    cleanup_dir DIR *proc = dir_open(AT_FDCWD, "/proc");
 
     if (!proc)
         return (struct process_list){ 0 };
-    for (const struct dirent *entry; (entry = readdir(proc));) {
-        pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
+    for (const char *name; (name = dir_next(proc));) {
+        pid_t pid = (pid_t)strtol(name, NULL, 10);
         cleanup_buf struct buf stat = { 0 };
         struct guest_process process;
         char path[32];
@@ -110,7 +111,6 @@ static struct process_list list_processes(void)
             process_parse(buf_str(&stat), &process) && !process.ended)
             buf_add(&found, &process, sizeof process);
     }
-    closedir(proc);
 
     struct process_list list = { (struct guest_process *)found.data,
                                  found.len / sizeof *list.items };

@@ -117,14 +117,7 @@ int blob_open(int dir, const char *path, struct stat *ret)
         return handle;
     if (fstat(handle, ret) < 0)
         return -errno;
-    if (S_ISLNK(ret->st_mode))
-        return open_target(handle, ret);
-    if (!S_ISREG(ret->st_mode))
-        return -EINVAL;
-
-    /* O_NONBLOCK: a lease on the file would otherwise make this wait. */
-    int fd = open(fd_path(handle).text, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    return fd < 0 ? -errno : fd;
+    return S_ISLNK(ret->st_mode) ? open_target(handle, ret) : reopen_regular(handle);
 }
 
 int status_beneath(int dir, const char *path, struct stat *ret)

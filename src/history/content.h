@@ -63,9 +63,3 @@ int blob_open(int dir, const char *path, struct stat *ret);
 
 /* As lstat(), beneath `dir` and through no symlink. Nothing there gives a mode of 0. */
 int status_beneath(int dir, const char *path, struct stat *ret);
-
-/* Wraps around for the far dates that utimensat() can set. */
-static inline int64_t timespec_ns(struct timespec time)
-{
-    return (int64_t)((uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec);
-}

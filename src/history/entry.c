@@ -7,10 +7,9 @@
 #include <ctype.h>
 #include <inttypes.h>
 #include <stdio.h>
-#include <time.h>
 
 #define TITLE_CHARS 60
-#define REF_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_+-"
+#define REF_CHARACTERS ALPHANUMERIC "_+-"
 
 void entries_done(struct entries *entries)
 {
@@ -124,12 +123,4 @@ void entries_parse(const char *text, struct entries *ret)
     STRV_FOREACH(line, &lines)
         ret->count += parse_line(line, &ret->items[ret->count]);
     qsort(ret->items, ret->count, sizeof *ret->items, newest_first);
-}
-
-uint64_t wall_clock_us(void)
-{
-    struct timespec now;
-
-    clock_gettime(CLOCK_REALTIME, &now);
-    return (uint64_t)now.tv_sec * 1000000 + (uint64_t)now.tv_nsec / 1000;
 }

@@ -51,5 +51,3 @@ char *entry_message(const struct entry *entry);
 
 /* Reads lines of a ref, a space and a message. Others are passed over. */
 void entries_parse(const char *text, struct entries *ret);
-
-uint64_t wall_clock_us(void);

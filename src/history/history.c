@@ -296,8 +296,8 @@ void history_ask(struct history *history, const struct history_query *query)
 
     order->is_query = true;
     order->query = *query;
-    order->query.name = order->name = query->name ? xstrdup(query->name) : NULL;
-    order->query.path = order->path = query->path ? xstrdup(query->path) : NULL;
+    order->query.name = order->name = xstrdup_or_null(query->name);
+    order->query.path = order->path = xstrdup_or_null(query->path);
     order->landing.source_dir = -1;
     if (history->why_off)
         order->answer.result.status =

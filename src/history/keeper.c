@@ -45,8 +45,7 @@ void keeper_add_entry(struct keeper *keeper, struct entry *entry, const struct p
 {
     cleanup_free char *ref = entry_ref(entry);
 
-    PATHMAP_FOREACH(const struct delta, delta, deltas)
-    {
+    PATHMAP_FOREACH(const struct delta, delta, deltas) {
         bool was_file = delta->before.mode && !S_ISDIR(delta->before.mode);
         bool is_file = delta->after.mode && !S_ISDIR(delta->after.mode);
 

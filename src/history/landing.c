@@ -1,11 +1,11 @@
 /* A landing's journal lists its steps, and the journal's name tells the phase. */
+#include "base/dir.h"
 #include "base/fd.h"
 #include "base/path.h"
 #include "history/record.h"
 #include "history/steps.h"
 
 #include <bsd/string.h>
-#include <sys/file.h>
 
 /* The number is the version of the stored format. */
 #define JOURNAL_DIR "landing-1"
@@ -49,8 +49,7 @@ static int write_journal(const struct landing *landing, struct error *err)
     cleanup_fd int fd = open_beneath(landing->journal_dir, STAGING, O_WRONLY | O_CREAT, 0600);
 
     record_add(&bytes, &(struct record){ RECORD_BEGIN, .text = landing->token });
-    PATHMAP_FOREACH(const struct step, step, &landing->steps)
-    {
+    PATHMAP_FOREACH(const struct step, step, &landing->steps) {
         /* Of what was found, recovery needs only the permissions of a directory. */
         struct content found = { .mode =
                                      !step->found || S_ISDIR(step->found) ? step->found : S_IFREG };
@@ -138,18 +137,11 @@ static int recover(int root, int journal_dir, struct error *err)
     return r;
 }
 
-static int open_locked(const char *path)
-{
-    cleanup_fd int dir = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-
-    return dir < 0 || TEMP_FAILURE_RETRY(flock(dir, LOCK_EX)) < 0 ? -errno : take_fd(&dir);
-}
-
 int landing_begin(struct landing *landing, const char *dir, struct error *err)
 {
     cleanup_free char *path = path_join(dir, JOURNAL_DIR);
 
-    landing->journal_dir = path_make_dirs(path) ?: open_locked(path);
+    landing->journal_dir = path_make_dirs(path) ?: dir_open_locked(AT_FDCWD, path, LOCK_EX);
     if (landing->journal_dir < 0)
         return fail(err, landing->journal_dir, "cannot use %s: %s", path,
                     strerror(-landing->journal_dir));
@@ -165,7 +157,7 @@ void landing_end(struct landing *landing)
 int landing_recover(int root, const char *dir, struct error *err)
 {
     cleanup_free char *path = path_join(dir, JOURNAL_DIR);
-    cleanup_fd int journal_dir = open_locked(path);
+    cleanup_fd int journal_dir = dir_open_locked(AT_FDCWD, path, LOCK_EX);
 
     return journal_dir < 0 ? 0 : recover(root, journal_dir, err);
 }

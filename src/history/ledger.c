@@ -1,9 +1,10 @@
 #include "history/ledger.h"
 
+#include "base/clock.h"
+#include "base/dir.h"
 #include "base/fd.h"
 #include "base/path.h"
 #include "history/record.h"
-#include "history/scope.h"
 
 #include <bsd/string.h>
 #include <sys/file.h>
@@ -135,8 +136,7 @@ static void trace_free(struct trace *trace)
 
 void ledger_end_trace(struct ledger *ledger, struct trace *trace, struct pathmap *deltas)
 {
-    PATHMAP_FOREACH(const struct content, before, &trace->before)
-    {
+    PATHMAP_FOREACH(const struct content, before, &trace->before) {
         const char *path = pathmap_path(before);
         const struct content *after = &ledger_get(ledger, path)->content;
 
@@ -196,9 +196,10 @@ static int rewrite(struct ledger *ledger)
 
     random_id(draft + 1, sizeof draft - 1);
     PATHMAP_FOREACH(const struct known, known, &ledger->paths)
-    record_add(&bytes,
-               &(struct record){
-                   RECORD_PATH, known->stamp, { .after = known->content }, pathmap_path(known) });
+        record_add(&bytes, &(struct record){ RECORD_PATH,
+                                             known->stamp,
+                                             { .after = known->content },
+                                             pathmap_path(known) });
 
     cleanup_fd int file = openat(ledger->dir, draft, O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
     int r = file < 0 || flock(file, LOCK_EX) < 0 ? -errno : write_all(file, bytes.data, bytes.len);
@@ -224,7 +225,7 @@ static bool is_abandoned(int file)
 static int open_ledgers(int repository, struct strv *names)
 {
     cleanup_fd int dir = open_beneath(repository, "ledgers", O_PATH | O_DIRECTORY, 0);
-    int r = dir < 0 ? dir : list_names(dir, MAX_FILES, names);
+    int r = dir < 0 ? dir : dir_list(dir, "", MAX_FILES, names);
 
     return r < 0 ? r : take_fd(&dir);
 }

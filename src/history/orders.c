@@ -1,3 +1,4 @@
+#include "base/clock.h"
 #include "base/fd.h"
 #include "base/path.h"
 #include "base/schema.h"
@@ -99,12 +100,12 @@ static int load_entry(struct work *work, bool is_checkpoint)
 static bool is_selected(const struct work *work, const char *path)
 {
     const char *wanted = work->query->path;
-    cleanup_buf struct buf shown = { 0 };
 
     if (!wanted || path_within(path, wanted))
         return true;
-    utf8_add_printable(&shown, path, strlen(path));
-    return path_within(buf_str(&shown), wanted);
+
+    cleanup_free char *shown = utf8_printable(path);
+    return path_within(shown, wanted);
 }
 
 static int load_run(struct work *work)
@@ -123,8 +124,7 @@ static int load_run(struct work *work)
                  "codecell was killed during this run, and all that changed until its next start "
                  "counts as the run's.");
 
-    PATHMAP_FOREACH(const struct delta, delta, &work->deltas)
-    {
+    PATHMAP_FOREACH(const struct delta, delta, &work->deltas) {
         if (is_selected(work, pathmap_path(delta)))
             return 0;
         mention(&changed, pathmap_path(delta), NULL);
@@ -165,9 +165,9 @@ static int diff_run(struct work *work)
 
     /* It may have been recorded under a profile that hid less. */
     PATHMAP_FOREACH(const struct delta, delta, &work->deltas)
-    if (r == 0 && is_selected(work, pathmap_path(delta)) &&
-        scope_of(work->job->bounds, pathmap_path(delta), 0) == SCOPE_INSIDE)
-        r = diff_one(work, &diff, delta);
+        if (r == 0 && is_selected(work, pathmap_path(delta)) &&
+            scope_of(work->job->bounds, pathmap_path(delta), 0) == SCOPE_INSIDE)
+            r = diff_one(work, &diff, delta);
     work->answer->diff = diff_finish(&diff, "Pass `path` for one file or directory.");
     return r;
 }
@@ -183,7 +183,7 @@ static void survey_steps(struct work *work)
     cleanup(sightings_done) struct pathmap sightings = { 0 };
 
     PATHMAP_FOREACH(const struct step, step, &work->landing.steps)
-    pathmap_put(struct sighting, &sightings, pathmap_path(step))->serial = SERIAL_EVERYBODY;
+        pathmap_put(struct sighting, &sightings, pathmap_path(step))->serial = SERIAL_EVERYBODY;
     survey_sightings(&survey, &sightings, false);
 }
 
@@ -267,8 +267,8 @@ static int undo(struct work *work)
     if (r < 0)
         return r;
     PATHMAP_FOREACH(const struct delta, delta, &work->deltas)
-    if (is_selected(work, pathmap_path(delta)))
-        add_undoing(work, delta);
+        if (is_selected(work, pathmap_path(delta)))
+            add_undoing(work, delta);
 
     cleanup_free char *title = xasprintf("undo %s %s", work->entry->name, path ?: "");
     r = land(work, title, true);
@@ -285,8 +285,7 @@ static int checkpoint(struct work *work)
     cleanup_mentions struct mentions unsaved = { 0 };
 
     keeper_scan(keeper, work->job);
-    PATHMAP_FOREACH(const struct known, known, &keeper->ledger.paths)
-    {
+    PATHMAP_FOREACH(const struct known, known, &keeper->ledger.paths) {
         enum gap gap = known->content.gap;
 
         pathmap_put(struct delta, &work->deltas, pathmap_path(known))->after = known->content;
@@ -337,10 +336,10 @@ static int restore(struct work *work)
 
     keeper_scan(work->keeper, work->job);
     PATHMAP_FOREACH(const struct delta, saved, &work->deltas)
-    add_restoring(work, pathmap_path(saved), &left);
+        add_restoring(work, pathmap_path(saved), &left);
     PATHMAP_FOREACH(const struct known, known, &work->keeper->ledger.paths)
-    if (!pathmap_find(&work->deltas, pathmap_path(known)))
-        add_restoring(work, pathmap_path(known), &left);
+        if (!pathmap_find(&work->deltas, pathmap_path(known)))
+            add_restoring(work, pathmap_path(known), &left);
     if (left.count)
         strv_addf(&work->answer->result.notices,
                   "These were not saved, then or now, and are left as they are: %s.",

@@ -1,3 +1,5 @@
+#include "base/clock.h"
+#include "base/dir.h"
 #include "base/fd.h"
 #include "base/path.h"
 #include "history/record.h"
@@ -74,7 +76,7 @@ bool dir_will_be_empty(int root, const char *path, const struct pathmap *steps)
     cleanup_fd int dir = open_beneath(root, path, O_PATH | O_DIRECTORY, 0);
     cleanup_strv struct strv names = { 0 };
 
-    if (dir < 0 || list_names(dir, MAX_LISTED, &names) < 0)
+    if (dir < 0 || dir_list(dir, "", MAX_LISTED, &names) < 0)
         return false;
     STRV_FOREACH(name, &names) {
         cleanup_free char *child = path_join(path, name);
@@ -249,9 +251,8 @@ int landing_plan(struct landing *landing, struct landing_result *result)
 
     spare_occupied_dirs(landing, &objections);
     PATHMAP_FOREACH_REVERSE(const struct step, step, &landing->steps)
-    provide_parent(landing, step, &objections);
-    PATHMAP_FOREACH(struct step, step, &landing->steps)
-    {
+        provide_parent(landing, step, &objections);
+    PATHMAP_FOREACH(struct step, step, &landing->steps) {
         step->anchor_len = anchor_len(landing, step);
         step->number = number++;
         count(step, result);

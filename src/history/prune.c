@@ -1,8 +1,9 @@
 #include "history/prune.h"
 
+#include "base/clock.h"
+#include "base/dir.h"
 #include "base/fd.h"
 #include "history/ledger.h"
-#include "history/scope.h"
 
 #include <inttypes.h>
 #include <time.h>
@@ -54,7 +55,7 @@ static uint64_t measure(const struct vault *vault, size_t *ret_packs)
     struct stat st;
 
     *ret_packs = 0;
-    list_names(dir, MAX_LISTED, &names);
+    dir_list(dir, "", MAX_LISTED, &names);
     STRV_FOREACH(name, &names) {
         bytes += fstatat(dir, name, &st, 0) == 0 ? st.st_size : 0;
         *ret_packs += ends_with(name, ".pack");
@@ -70,7 +71,7 @@ static void sweep(const struct vault *vault)
         cleanup_fd int dir = open_beneath(vault->repository.dir, *path, O_PATH, 0);
         cleanup_strv struct strv names = { 0 };
 
-        list_names(dir, MAX_LISTED, &names);
+        dir_list(dir, "", MAX_LISTED, &names);
         STRV_FOREACH(name, &names)
             if (ends_with(name, ".lock") || ends_with(name, ".keep") ||
                 (!after_prefix(*path, "refs") &&
@@ -142,10 +143,10 @@ static void keep_ledger(void *data, const struct ledger *ledger)
     const struct trace *trace;
 
     PATHMAP_FOREACH(const struct known, known, &ledger->paths)
-    keep_present(data, &known->content);
+        keep_present(data, &known->content);
     LIST_FOREACH(trace, &ledger->traces, link)
         PATHMAP_FOREACH(const struct content, before, &trace->before)
-    keep_present(data, before);
+            keep_present(data, before);
 }
 
 /* One that cannot be read is kept, so that a passing fault loses nothing. */
@@ -159,13 +160,12 @@ static bool keep_if_it_fits(struct vault *vault, struct census *census, const st
 
     uint64_t overhead = ENTRY_OVERHEAD + PATH_OVERHEAD * deltas.count, cost = overhead;
     PATHMAP_FOREACH(const struct delta, delta, &deltas)
-    cost += cost_of(census, &delta->before) + cost_of(census, &delta->after);
+        cost += cost_of(census, &delta->before) + cost_of(census, &delta->after);
     if (census->kept_bytes + cost > room)
         return false;
 
     census->kept_bytes += overhead;
-    PATHMAP_FOREACH(const struct delta, delta, &deltas)
-    {
+    PATHMAP_FOREACH(const struct delta, delta, &deltas) {
         keep(census, &delta->before);
         keep(census, &delta->after);
     }

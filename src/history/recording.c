@@ -56,7 +56,7 @@ void recording_report(struct recording *recording, const struct caps *caps, stru
     cleanup_mentions struct mentions paths = { 0 };
 
     PATHMAP_FOREACH(const struct unsaved, unsaved, &recording->unsaved)
-    mention(&paths, pathmap_path(unsaved), gap_reason(unsaved->gap));
+        mention(&paths, pathmap_path(unsaved), gap_reason(unsaved->gap));
     if (paths.count)
         strv_addf(notices, "Not saved in the history, so these changes cannot be undone: %s.",
                   mentions_text(&paths));

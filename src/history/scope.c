@@ -1,11 +1,9 @@
 #include "history/scope.h"
 
-#include "base/fd.h"
 #include "base/path.h"
 #include "base/utf8.h"
 #include "history/landing.h"
 
-#include <dirent.h>
 #include <sys/stat.h>
 
 #define MAX_MENTIONS 5
@@ -38,29 +36,6 @@ enum scope scope_of(const struct bounds *bounds, const char *path, mode_t mode)
     if (after_prefix(path, ".git/") || path_is_cache(path) || bounds_enclose(bounds, path))
         return SCOPE_OUTSIDE;
     return scope_of_entry(bounds, path, mode);
-}
-
-static int compare_names(const void *a, const void *b)
-{
-    return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
-int list_names(int dir, size_t max, struct strv *names)
-{
-    DIR *stream = opendir(fd_path(dir).text);
-    const struct dirent *entry;
-
-    if (!stream)
-        return -errno;
-    while (errno = 0, names->len <= max && (entry = readdir(stream)))
-        if (!streq(entry->d_name, ".") && !streq(entry->d_name, ".."))
-            strv_add(names, entry->d_name);
-
-    int r = names->len > max ? -ENOBUFS : -errno;
-    closedir(stream);
-    if (names->len > 1)
-        qsort(names->items, names->len, sizeof *names->items, compare_names);
-    return r;
 }
 
 void mention(struct mentions *mentions, const char *path, const char *remark)

@@ -15,9 +15,6 @@ enum scope scope_of(const struct bounds *bounds, const char *path, mode_t mode);
 /* The same, for a path whose directory is known to be inside. */
 enum scope scope_of_entry(const struct bounds *bounds, const char *path, mode_t mode);
 
-/* The names in an open directory, sorted; -ENOBUFS if there are more than `max`. */
-int list_names(int dir, size_t max, struct strv *names);
-
 /* The first few of many paths, as printable text. Zeroed is empty. */
 struct mentions {
     struct buf text;

@@ -1,6 +1,9 @@
 #include "history/survey.h"
 
+#include "base/clock.h"
+#include "base/dir.h"
 #include "base/fd.h"
+#include "base/hash.h"
 #include "base/path.h"
 
 #include <limits.h>
@@ -50,8 +53,7 @@ bool sightings_capture(struct pathmap *sightings, int root, size_t *bytes)
 
     if (sightings->count > MAX_CAPTURED)
         return false;
-    PATHMAP_FOREACH(struct sighting, sighting, sightings)
-    {
+    PATHMAP_FOREACH(struct sighting, sighting, sightings) {
         sighting->is_captured = capture(sighting, root);
         all &= sighting->is_captured;
         *bytes += sighting->bytes.capacity;
@@ -61,8 +63,7 @@ bool sightings_capture(struct pathmap *sightings, int root, size_t *bytes)
 
 void sightings_done(struct pathmap *sightings)
 {
-    PATHMAP_FOREACH(struct sighting, sighting, sightings)
-    {
+    PATHMAP_FOREACH(struct sighting, sighting, sightings) {
         free(sighting->status);
         buf_done(&sighting->bytes);
     }
@@ -88,17 +89,15 @@ static uint64_t stamp_of(const struct stat *st)
                           timespec_ns(st->st_ctim) };
     uint64_t stamp = 0;
 
-    ARRAY_FOREACH(field, fields) {
-        stamp = (stamp ^ *field) * 0x9e3779b97f4a7c15;
-        stamp ^= stamp >> 32;
-    }
+    ARRAY_FOREACH(field, fields)
+        stamp = hash_mix(stamp, *field);
     return stamp ?: 1;
 }
 
 /* To be asked before the bytes are read. */
 static uint64_t trusted_stamp(const struct stat *st)
 {
-    int64_t age = (int64_t)wall_clock_us() * 1000 - timespec_ns(st->st_ctim);
+    int64_t age = wall_clock_ns() - timespec_ns(st->st_ctim);
 
     return age > (st->st_ctim.tv_nsec ? RACY_NS : RACY_COARSE_NS) ? stamp_of(st) : 0;
 }
@@ -314,16 +313,17 @@ static void scan_dir(struct survey *survey, const char *path, const struct stat 
 
     if (dir >= 0 && may_read(survey, st) && faccessat(dir, ".", R_OK | X_OK, 0) == 0 &&
         depth < MAX_DEPTH && strlen(path) < PATH_MAX - NAME_MAX - 2)
-        r = list_names(dir, was_listed ? MAX_PATHS : MAX_PATHS - MIN(count, MAX_PATHS), &names);
+        r = dir_list(dir, "", was_listed ? MAX_PATHS : MAX_PATHS - MIN(count, MAX_PATHS), &names);
 
     /* What was known of one that has been closed stands. */
     if (r < 0 && !was_listed)
-        set_gap(survey, path, st, r == -ENOBUFS ? GAP_NO_ROOM : GAP_UNREADABLE, serial);
+        set_gap(survey, path, st, r == -E2BIG ? GAP_NO_ROOM : GAP_UNREADABLE, serial);
     else if (*path)
         set_listed(survey, path, st->st_mode, serial);
     if (r < 0)
         return;
 
+    strv_sort(&names);
     forget_missing(survey, path, &names, serial);
     for (size_t i = 0; i < names.len && !is_cancelled(survey); i++) {
         cleanup_free char *child = path_join(path, names.items[i]);
@@ -406,6 +406,6 @@ void survey_sightings(struct survey *survey, const struct pathmap *sightings, bo
     if (!begin(survey, &root))
         return;
     PATHMAP_FOREACH(const struct sighting, sighting, sightings)
-    settle(survey, sighting, as_heard);
+        settle(survey, sighting, as_heard);
     read_unread(survey);
 }

@@ -1,6 +1,7 @@
 /* Nothing is overwritten. What is new is written beside its place, then what is old is renamed
  * away and the new renamed in, and only then is the old removed. How far a step got shows in which
  * of its two spare names exist, so going back and clearing up can be cut off and done again. */
+#include "base/dir.h"
 #include "base/fd.h"
 #include "base/path.h"
 #include "history/scope.h"
@@ -178,8 +179,7 @@ static int stage(struct landing *landing, const struct step *step, struct error 
 
 int steps_stage(struct landing *landing, struct error *err)
 {
-    PATHMAP_FOREACH(const struct step, step, &landing->steps)
-    {
+    PATHMAP_FOREACH(const struct step, step, &landing->steps) {
         if (S_ISDIR(step->found) && (step->found & S_IRWXU) != S_IRWXU)
             set_dir_mode(landing, step, step->found | S_IRWXU);
 
@@ -222,15 +222,13 @@ static bool leaves_early(const struct step *step)
 
 int steps_swap(const struct landing *landing, struct error *err)
 {
-    PATHMAP_FOREACH_REVERSE(const struct step, step, &landing->steps)
-    {
+    PATHMAP_FOREACH_REVERSE(const struct step, step, &landing->steps) {
         int r = leaves_early(step) ? leave(landing, step) : 0;
 
         if (r < 0)
             return complain(step, r, err);
     }
-    PATHMAP_FOREACH(const struct step, step, &landing->steps)
-    {
+    PATHMAP_FOREACH(const struct step, step, &landing->steps) {
         int r = leaves(step) && !leaves_early(step) ? leave(landing, step) : 0;
 
         if (r == 0 && arrives(step))
@@ -274,15 +272,13 @@ static int put_back(const struct landing *landing, const struct step *step)
 
 int steps_swap_back(const struct landing *landing, struct error *err)
 {
-    PATHMAP_FOREACH_REVERSE(const struct step, step, &landing->steps)
-    {
+    PATHMAP_FOREACH_REVERSE(const struct step, step, &landing->steps) {
         int r = arrives(step) ? withdraw(landing, step) : 0;
 
         if (r < 0)
             return complain(step, r, err);
     }
-    PATHMAP_FOREACH(const struct step, step, &landing->steps)
-    {
+    PATHMAP_FOREACH(const struct step, step, &landing->steps) {
         int r = leaves(step) ? put_back(landing, step) : 0;
 
         if (r < 0)
@@ -299,7 +295,7 @@ static void drop_bytecode(const struct landing *landing, const char *parent)
     cleanup_strv struct strv names = { 0 };
 
     if (dir >= 0)
-        list_names(dir, MAX_CACHED_MODULES, &names);
+        dir_list(dir, "", MAX_CACHED_MODULES, &names);
     STRV_FOREACH(name, &names)
         if (ends_with(name, ".pyc"))
             unlinkat(dir, name, 0);
@@ -307,8 +303,7 @@ static void drop_bytecode(const struct landing *landing, const char *parent)
 
 void steps_clear_up(const struct landing *landing, bool has_landed)
 {
-    PATHMAP_FOREACH(const struct step, step, &landing->steps)
-    {
+    PATHMAP_FOREACH(const struct step, step, &landing->steps) {
         cleanup_spot struct spot spare = spare_spot(landing, step, has_landed ? "old" : "new");
         cleanup_free char *parent = path_parent(pathmap_path(step));
 
@@ -317,8 +312,7 @@ void steps_clear_up(const struct landing *landing, bool has_landed)
         if (has_landed && step->want.mode && ends_with(pathmap_path(step), ".py"))
             drop_bytecode(landing, parent);
     }
-    PATHMAP_FOREACH_REVERSE(const struct step, step, &landing->steps)
-    {
+    PATHMAP_FOREACH_REVERSE(const struct step, step, &landing->steps) {
         mode_t mode = has_landed ? step->want.mode : step->found;
 
         if (S_ISDIR(mode))

@@ -168,8 +168,7 @@ void vault_add_deltas(struct vault *vault, const char *ref, const struct entry *
     fprintf(out, "commit " SCRATCH_REF "\nmark :1\ncommitter codecell <> %" PRIu64 " +0000\n",
             entry->time_us / 1000000);
     put_data(out, message, strlen(message));
-    PATHMAP_FOREACH(const struct delta, delta, deltas)
-    {
+    PATHMAP_FOREACH(const struct delta, delta, deltas) {
         hold_blob(out, &delta->before);
         hold_blob(out, &delta->after);
         record_add(&manifest, &(struct record){ RECORD_PATH, 0, *delta, pathmap_path(delta) });

@@ -93,7 +93,7 @@ struct task *tasks_find(struct tasks *tasks, const char *id, double now)
 void task_set_message(struct task *task, const char *message)
 {
     free(task->message);
-    task->message = message ? xstrdup(message) : NULL;
+    task->message = xstrdup_or_null(message);
     task->updated_at = time(NULL);
 }
 

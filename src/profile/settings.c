@@ -104,7 +104,7 @@ static void read_languages(struct profile *profile)
 
         language.name = xstrdup(entry->string);
         language.suffix = xstrdup(json_get_string(entry, "suffix") ?: "");
-        language.description = description ? xstrdup(description) : NULL;
+        language.description = xstrdup_or_null(description);
         read_strings(&language.aliases, json_get(entry, "aliases"));
         profile->languages[profile->language_count++] = language;
     }
@@ -149,7 +149,7 @@ void settings_read(struct profile *profile)
     };
     profile->sandbox.subprocesses = cJSON_IsTrue(setting(profile, "sandbox", "subprocesses"));
     profile->sandbox.sockets = cJSON_IsTrue(setting(profile, "sandbox", "sockets"));
-    profile->python.path = python ? xstrdup(python) : NULL;
+    profile->python.path = xstrdup_or_null(python);
     read_strings(&profile->python.preload, setting(profile, "python", "preload"));
     profile->output.max_chars = (size_t)setting(profile, "output", "max_chars")->valuedouble;
     profile->output.structured = cJSON_IsTrue(setting(profile, "output", "structured"));

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/fd.h"
+#include "base/pidfd.h"
 #include "sandbox/limiter.h"
 #include "sandbox/watchdog.h"
 #include "sandbox/watchdog_survey.h"
@@ -11,7 +12,6 @@
 #include <sched.h>
 #include <signal.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <sys/sysinfo.h>
 #include <sys/utsname.h>
 #include <sys/vfs.h>
@@ -105,7 +105,7 @@ int cage_new(struct limiter *limiter, const struct limits *limits, bool is_neste
 static void kill_guest(struct cage *cage)
 {
     if (cage->guest >= 0)
-        syscall(SYS_pidfd_send_signal, cage->guest, SIGKILL, NULL, 0);
+        pidfd_signal(cage->guest, SIGKILL);
     close_fd(&cage->guest);
 }
 
@@ -210,9 +210,9 @@ static int open_mounts(struct cage *cage, pid_t guest)
 
 int cage_attach(struct cage *cage, pid_t guest, struct error *err)
 {
-    cage->guest = (int)syscall(SYS_pidfd_open, guest, 0);
+    cage->guest = pidfd_of(guest);
 
-    int r = cage->guest < 0 ? -errno : open_mounts(cage, guest);
+    int r = cage->guest < 0 ? cage->guest : open_mounts(cage, guest);
     if (r < 0)
         return fail(err, r, "cannot watch the sandbox's use of resources: %s.%s", strerror(-r),
                     r == -EMFILE ? " Close a session, or raise `ulimit -n`." : "");

@@ -1,7 +1,7 @@
 #include "sandbox/cgroup.h"
 
 #include "base/fd.h"
-#include "sandbox/cage_procfs.h"
+#include "base/procfs.h"
 
 #include <inttypes.h>
 #include <signal.h>

@@ -1,12 +1,12 @@
 #include "sandbox/cgroup_home.h"
 
+#include "base/dir.h"
 #include "base/fd.h"
 #include "base/path.h"
-#include "sandbox/cage_procfs.h"
+#include "base/procfs.h"
 
 #include <dirent.h>
 #include <stdio.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 
 #define HOME_PREFIX "codecell-"
@@ -44,13 +44,6 @@ static void remove_if_empty(int dir, const char *name)
     unlinkat(dir, name, AT_REMOVEDIR);
 }
 
-static int open_locked(int dir, const char *name)
-{
-    cleanup_fd int fd = openat(dir, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-
-    return fd < 0 || flock(fd, LOCK_EX | LOCK_NB) < 0 ? -errno : take_fd(&fd);
-}
-
 /* A lock tells a live server from a dead one whatever its pid namespace, and whoever has its pid.
  */
 static void remove_if_abandoned(int dir, const char *name)
@@ -59,7 +52,7 @@ static void remove_if_abandoned(int dir, const char *name)
     if (!id || strlen(id) != HOME_ID_LEN)
         return;
 
-    cleanup_fd int home = open_locked(dir, name);
+    cleanup_fd int home = dir_open_locked(dir, name, LOCK_EX | LOCK_NB);
     if (home < 0)
         return;
     for_each_subdirectory(home, remove_if_empty);
@@ -76,7 +69,7 @@ static int try_make_home(struct cgroup_home *home, const char *parent)
         return -errno;
 
     /* Until it is locked, another server may take it for abandoned and remove it. */
-    cleanup_fd int fd = open_locked(AT_FDCWD, path);
+    cleanup_fd int fd = dir_open_locked(AT_FDCWD, path, LOCK_EX | LOCK_NB);
     if (fd < 0 || access(path, F_OK) < 0) {
         rmdir(path);
         return is_shortage(fd) ? fd : -EAGAIN;

@@ -3,8 +3,8 @@
 #include "base/clock.h"
 #include "base/command.h"
 #include "base/fd.h"
+#include "base/procfs.h"
 #include "base/timer.h"
-#include "sandbox/cage_procfs.h"
 
 #include <linux/magic.h>
 #include <stdio.h>

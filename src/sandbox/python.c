@@ -8,22 +8,13 @@
 #include <errno.h>
 #include <sys/stat.h>
 
-/* A reason may quote names that sandboxed code chose. */
-static char *printable(const char *text)
-{
-    struct buf shown = { 0 };
-
-    utf8_add_printable(&shown, text, strlen(text));
-    return buf_take(&shown);
-}
-
 /* The first is kept, since that is the Python the user most expected. */
 static void pass_over(struct probe *probe, const char *candidate, const struct error *why)
 {
     cleanup_free char *warning = xasprintf("%s cannot be used: %s", candidate, why->text);
 
     if (!probe->python->warning)
-        probe->python->warning = printable(warning);
+        probe->python->warning = utf8_printable(warning); /* code may have chosen the names */
 }
 
 static bool try_program(struct probe *probe, const char *program, const char *origin)

@@ -1,6 +1,7 @@
 /* Looks at paths that may have been planted, and remembers what it saw. */
 #include "base/dir.h"
 #include "base/fd.h"
+#include "base/hash.h"
 #include "base/path.h"
 #include "sandbox/python_probe.h"
 
@@ -26,10 +27,8 @@ static uint64_t add_to_stamp(uint64_t stamp, const char *path)
     /* The change time, since a program can set the other two back. */
     const uint64_t facts[] = { st.st_dev,  st.st_ino,         st.st_nlink,
                                st.st_size, st.st_ctim.tv_sec, st.st_ctim.tv_nsec };
-    ARRAY_FOREACH(fact, facts) {
-        stamp = (stamp + *fact + 1) * 0x9e3779b97f4a7c15U;
-        stamp ^= stamp >> 32;
-    }
+    ARRAY_FOREACH(fact, facts)
+        stamp = hash_mix(stamp, *fact + 1);
     return stamp;
 }
 

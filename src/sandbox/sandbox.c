@@ -1,11 +1,10 @@
 #include "sandbox/sandbox.h"
 
 #include "base/fd.h"
+#include "base/pidfd.h"
 #include "base/timer.h"
 #include "sandbox/diagnosis.h"
 #include "sandbox/guard.h"
-
-#include <sys/syscall.h>
 
 #define START_TIMEOUT_MS 60000
 #define KILL_TIMEOUT_MS 1000
@@ -40,7 +39,7 @@ static void kill_processes(struct sandbox *sandbox)
 {
     sandbox->is_dying = true;
     if (sandbox->guest >= 0)
-        syscall(SYS_pidfd_send_signal, sandbox->guest, SIGKILL, NULL, 0);
+        pidfd_signal(sandbox->guest, SIGKILL);
     if (sandbox->runtime)
         timer_start(&sandbox->patience, sandbox->loop, sandbox->guest >= 0 ? KILL_TIMEOUT_MS : 0,
                     kill_runtime, sandbox);
@@ -65,7 +64,7 @@ static int adopt_guest(struct sandbox *sandbox, struct error *err)
     pid_t pid = channel_peer(sandbox->channel);
     cleanup_free char *mounts = xasprintf("/proc/%d/ns/mnt", pid);
 
-    sandbox->guest = (int)syscall(SYS_pidfd_open, pid, 0);
+    sandbox->guest = pidfd_of(pid);
     if (sandbox->guest < 0 || (sandbox->mounts = open(mounts, O_RDONLY | O_CLOEXEC)) < 0)
         return fail_errno(err, "cannot take hold of the sandbox's first process");
     return cage_attach(sandbox->cage, pid, err);

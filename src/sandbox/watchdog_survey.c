@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "base/fd.h"
-#include "sandbox/cage_procfs.h"
+#include "base/procfs.h"
 
 #include <linux/magic.h>
 #include <math.h>

@@ -8,7 +8,6 @@
 #include <strings.h>
 
 #define DIGITS "0123456789"
-#define ALPHANUMERIC DIGITS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 #define MAX_RETRY_AFTER 86400
 
 static bool copy_part(char *field, size_t size, const char *text, size_t len)

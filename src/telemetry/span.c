@@ -1,11 +1,11 @@
 #include "telemetry/span.h"
 
+#include "base/clock.h"
 #include "base/utf8.h"
 #include "base/version.h"
 
 #include <inttypes.h>
 #include <stdio.h>
-#include <time.h>
 
 #define STATUS_ERROR 2
 /* Beside the trace flags: whether the parent is remote is known, and it is. */
@@ -18,14 +18,6 @@ static void add_int64(cJSON *object, const char *key, int64_t value)
 
     snprintf(text, sizeof text, "%" PRId64, value);
     cJSON_AddStringToObject(object, key, text);
-}
-
-static void add_time(cJSON *span, const char *key)
-{
-    struct timespec now;
-
-    clock_gettime(CLOCK_REALTIME, &now);
-    add_int64(span, key, now.tv_sec * INT64_C(1000000000) + now.tv_nsec);
 }
 
 /* Protobuf strings are UTF-8, and a collector refuses a whole batch over one that is not. */
@@ -49,7 +41,7 @@ cJSON *span_begin(const char *name, enum span_kind kind, const struct trace_cont
                             context->flags | FLAG_KNOWS_IF_REMOTE | (parent ? FLAG_IS_REMOTE : 0));
     cJSON_AddStringToObject(span, "name", name);
     cJSON_AddNumberToObject(span, "kind", kind);
-    add_time(span, "startTimeUnixNano");
+    add_int64(span, "startTimeUnixNano", wall_clock_ns());
     return span;
 }
 
@@ -88,7 +80,7 @@ void span_fail(cJSON *span, const char *type)
 
 void span_end(cJSON *span)
 {
-    add_time(span, "endTimeUnixNano");
+    add_int64(span, "endTimeUnixNano", wall_clock_ns());
 }
 
 void span_add_request(struct buf *body, const struct strv *resource, const char *spans)

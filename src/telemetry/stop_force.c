@@ -2,11 +2,11 @@
 
 #include "base/dir.h"
 #include "base/fd.h"
+#include "base/pidfd.h"
 
 #include <poll.h>
 #include <signal.h>
 #include <sys/socket.h>
-#include <sys/syscall.h>
 
 /* Between a server and a sandbox's first process there is only the runtime. */
 #define MAX_GENERATIONS 4
@@ -55,15 +55,15 @@ static bool is_open(int connection)
  * process that has died. Returns how many were killed. */
 static int kill_if_sandbox(pid_t pid, pid_t server, int connection)
 {
-    cleanup_fd int pidfd = (int)syscall(SYS_pidfd_open, pid, 0);
+    cleanup_fd int pidfd = pidfd_of(pid);
 
     if (pidfd < 0)
-        return errno == EMFILE || errno == ENOSYS ? -errno : 0;
+        return pidfd == -EMFILE || pidfd == -ENOSYS ? pidfd : 0;
     if (!is_sandbox_of(pid, server) || !is_open(connection))
         return 0;
-    if (syscall(SYS_pidfd_send_signal, pidfd, SIGKILL, NULL, 0) < 0)
-        return errno == ESRCH ? 0 : -errno;
-    return 1;
+
+    int r = pidfd_signal(pidfd, SIGKILL);
+    return r == -ESRCH ? 0 : r ?: 1;
 }
 
 pid_t stop_force_server(int connection)

@@ -331,7 +331,7 @@ static char *copy_argument(const cJSON *arguments, const char *name)
 {
     const char *value = name ? json_get_string(arguments, name) : NULL;
 
-    return value ? xstrdup(value) : NULL;
+    return xstrdup_or_null(value);
 }
 
 void history_tool(struct toolbox *toolbox, struct tool_call *call, const cJSON *arguments)

@@ -1,8 +1,7 @@
 #include "tools/history_reply.h"
 
+#include "base/clock.h"
 #include "tools/reply.h"
-
-#include <time.h>
 
 void history_reply_done(struct history_reply *reply)
 {
@@ -21,14 +20,10 @@ static void add_count(struct buf *text, cJSON *fields, const char *name, size_t 
 
 static void add_time(struct buf *text, cJSON *fields, uint64_t time_us)
 {
-    time_t seconds = (time_t)(time_us / 1000000);
-    char shown[64] = "";
-    struct tm parts;
+    struct utc_text shown = utc_text((time_t)(time_us / 1000000));
 
-    if (gmtime_r(&seconds, &parts))
-        strftime(shown, sizeof shown, "%Y-%m-%dT%H:%M:%SZ", &parts);
-    cJSON_AddStringToObject(fields, "time", shown);
-    buf_printf(text, " time=%s", shown);
+    cJSON_AddStringToObject(fields, "time", shown.text);
+    buf_printf(text, " time=%s", shown.text);
 }
 
 static const char *caveat_of(const struct entry *entry)

@@ -91,8 +91,8 @@ static int copy_file(int file, const struct stat *st, int to, const char *name)
     cleanup_buf struct buf bytes = { 0 };
 
     unlock(file, S_IRUSR);
-    cleanup_fd int in = open(fd_path(file).text, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-    int r = in < 0 ? -errno : read_all(in, st->st_size, &bytes);
+    cleanup_fd int in = reopen_regular(file);
+    int r = in < 0 ? in : read_all(in, st->st_size, &bytes);
     if (r < 0)
         return r;
 

@@ -11,10 +11,7 @@
 /* Takes ownership of a text that may quote any bytes. */
 static void add_sentence(struct strv *list, char *text)
 {
-    struct buf printable = { 0 };
-
-    utf8_add_printable(&printable, text, strlen(text));
-    strv_push(list, buf_take(&printable));
+    strv_push(list, utf8_printable(text));
     free(text);
 }
 

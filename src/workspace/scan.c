@@ -1,3 +1,4 @@
+#include "base/dir.h"
 #include "base/fd.h"
 #include "workspace/index.h"
 
@@ -40,7 +41,7 @@ static int open_dir(struct tree *tree, struct node *node)
 static void begin_listing(struct tree *tree, struct node *node, unsigned doubts)
 {
     int handle = open_dir(tree, node);
-    DIR *stream = handle < 0 ? NULL : opendir(fd_path(handle).text);
+    DIR *stream = handle < 0 ? NULL : dir_open(handle, "");
 
     if (!stream) {
         dir_set_fault(tree, node->dir, handle < 0 ? -handle : errno);
@@ -58,8 +59,8 @@ static void begin_listing(struct tree *tree, struct node *node, unsigned doubts)
 
 static void end_listing(struct tree *tree)
 {
-    if (take_ptr(tree->listing.node))
-        closedir(tree->listing.stream);
+    tree->listing.node = NULL;
+    dir_close(&tree->listing.stream);
 }
 
 static void list_one(struct tree *tree)
@@ -69,13 +70,10 @@ static void list_one(struct tree *tree)
     if (child) {
         tree->listing.next_known = node_next_sibling(child);
     } else {
-        errno = 0;
-        const struct dirent *entry = readdir(tree->listing.stream);
+        const char *name = dir_next(tree->listing.stream);
 
-        if (entry && (streq(entry->d_name, ".") || streq(entry->d_name, "..")))
-            return;
-        if (entry)
-            child = node_child(tree, tree->listing.node, entry->d_name);
+        if (name)
+            child = node_child(tree, tree->listing.node, name);
         else if (errno)
             dir_set_fault(tree, tree->listing.node->dir, errno);
     }

@@ -1,4 +1,5 @@
 #include "../workspace/fixture.h"
+#include "base/clock.h"
 #include "base/fd.h"
 #include "history/steps.h"
 

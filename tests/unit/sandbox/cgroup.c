@@ -1,7 +1,7 @@
 #include "cage_rig.h"
 
 #include "base/path.h"
-#include "sandbox/cage_procfs.h"
+#include "base/procfs.h"
 #include "sandbox/cgroup_home.h"
 #include "support/scratch.h"
 

@@ -1,9 +1,9 @@
-#include "sandbox/cage_procfs.h"
+#include "base/procfs.h"
 
+#include "base/dir.h"
 #include "base/fd.h"
 
 #include <ctype.h>
-#include <dirent.h>
 
 int procfs_reread(int fd, char *text, size_t size)
 {
@@ -53,15 +53,12 @@ uint64_t procfs_stat_field(const char *text, unsigned number)
 
 int procfs_list_numbers(int dir, const char *path, size_t max, struct strv *names)
 {
-    cleanup_fd int fd = openat(dir, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    DIR *listing = fd < 0 ? NULL : fdopendir(fd);
+    cleanup_dir DIR *listing = dir_open(dir, path);
 
     if (!listing)
         return -errno;
-    take_fd(&fd);
-    for (struct dirent *entry; names->len < max && (entry = readdir(listing));)
-        if (isdigit((unsigned char)entry->d_name[0]))
-            strv_add(names, entry->d_name);
-    closedir(listing);
+    for (const char *name; names->len < max && (name = dir_next(listing));)
+        if (isdigit((unsigned char)*name))
+            strv_add(names, name);
     return 0;
 }
