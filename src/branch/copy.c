@@ -4,6 +4,7 @@
 #include "base/path.h"
 #include "branch/bases.h"
 #include "history/landing.h"
+#include "history/scope.h"
 
 #include <linux/fs.h>
 #include <stdio.h>

@@ -6,6 +6,7 @@
 #include "base/schema.h"
 #include "branch/bases.h"
 #include "branch/overlay.h"
+#include "history/scope.h"
 
 #define CHUNK (64 * KIB)
 
@@ -19,7 +20,7 @@ struct walk {
 };
 
 /* What an entry inherits from its parents. */
-struct scope {
+struct inherited {
     const char *guarded; /* the outermost that is protected or hidden, or NULL */
     bool is_covered;     /* the overlay has removed whatever it does not have here */
     int64_t since;       /* without a base, what changed after this is a conflict */
@@ -79,7 +80,8 @@ static bool has_base_contents(const struct pair *pair, int root, const struct st
     return pair->base.digest && pair->base.digest == base_digest(root, pair->path, st);
 }
 
-static bool is_change(const struct walk *walk, const struct pair *pair, const struct scope *scope)
+static bool is_change(const struct walk *walk, const struct pair *pair,
+                      const struct inherited *above)
 {
     mode_t ours = pair->ours.st_mode, theirs = pair->theirs.st_mode;
 
@@ -91,10 +93,11 @@ static bool is_change(const struct walk *walk, const struct pair *pair, const st
         return !S_ISDIR(theirs);
     /* Comparing with a hidden file would tell the code whether it had guessed the contents. */
     return !has_base_contents(pair, walk->folder->files, &pair->ours) &&
-           (scope->guarded || !are_identical(walk, pair));
+           (above->guarded || !are_identical(walk, pair));
 }
 
-static bool is_conflict(const struct walk *walk, const struct pair *pair, const struct scope *scope)
+static bool is_conflict(const struct walk *walk, const struct pair *pair,
+                        const struct inherited *above)
 {
     const struct stat *theirs = &pair->theirs;
 
@@ -102,19 +105,19 @@ static bool is_conflict(const struct walk *walk, const struct pair *pair, const 
         return pair->base.stamp != base_stamp(theirs) &&
                !has_base_contents(pair, walk->root, theirs);
     return theirs->st_mode && !S_ISDIR(theirs->st_mode) &&
-           microseconds(theirs->st_ctim) > scope->since;
+           microseconds(theirs->st_ctim) > above->since;
 }
 
 /* A file that went with its directory may have no base of its own, and then any new status counts
  * as a conflict: even the one it gets when an interrupted apply is rolled back. */
 static void add_missing_base(const struct walk *walk, const struct pair *pair,
-                             const struct scope *scope)
+                             const struct inherited *above)
 {
     struct base base = {
         .stamp = base_stamp(&pair->theirs),
         .digest = base_digest(walk->root, pair->path, &pair->theirs),
-        .since = scope->since,
-        .noted = scope->since,
+        .since = above->since,
+        .noted = above->since,
     };
     struct stat now;
 
@@ -122,17 +125,17 @@ static void add_missing_base(const struct walk *walk, const struct pair *pair,
         base_add(walk->folder->bases, pair->path, &base);
 }
 
-static void add_change(struct walk *walk, const struct pair *pair, const struct scope *scope)
+static void add_change(struct walk *walk, const struct pair *pair, const struct inherited *above)
 {
     struct proposal *proposal = walk->proposal;
     const struct stat *theirs = &pair->theirs;
     bool comes = is_file_or_link(pair->ours.st_mode), goes = is_file_or_link(theirs->st_mode);
 
-    if (scope->guarded) {
+    if (above->guarded) {
         struct strv *guarded = &proposal->guarded;
 
-        if (!guarded->len || !streq(guarded->items[guarded->len - 1], scope->guarded))
-            strv_add(guarded, scope->guarded);
+        if (!guarded->len || !streq(guarded->items[guarded->len - 1], above->guarded))
+            strv_add(guarded, above->guarded);
         return;
     }
 
@@ -146,10 +149,10 @@ static void add_change(struct walk *walk, const struct pair *pair, const struct 
     proposal->created += comes && !goes;
     proposal->modified += comes && goes;
     proposal->deleted += !comes && goes;
-    if (is_conflict(walk, pair, scope))
+    if (is_conflict(walk, pair, above))
         strv_add(&proposal->conflicts, pair->path);
     else if (goes && !pair->has_base)
-        add_missing_base(walk, pair, scope);
+        add_missing_base(walk, pair, above);
 }
 
 static int cannot_read(struct walk *walk, const char *path, int r)
@@ -185,35 +188,35 @@ static bool is_cover(const struct walk *walk, const struct pair *pair)
                                             !(pair->has_base && pair->base.stamp == STAMP_ABSENT));
 }
 
-static int walk_dir(struct walk *walk, const struct pair *dir, const struct scope *scope);
+static int walk_dir(struct walk *walk, const struct pair *dir, const struct inherited *above);
 
-static int walk_entry(struct walk *walk, const char *path, struct scope scope)
+static int walk_entry(struct walk *walk, const char *path, struct inherited above)
 {
     struct pair pair = { .path = path };
 
     int r = look(walk, &pair);
     if (r < 0)
         return cannot_read(walk, path, r);
-    if (!scope.guarded && (fence_match(walk->fence, path, pair.ours.st_mode) ||
+    if (!above.guarded && (fence_match(walk->fence, path, pair.ours.st_mode) ||
                            fence_match(walk->fence, path, pair.theirs.st_mode)))
-        scope.guarded = path;
-    if (is_change(walk, &pair, &scope))
-        add_change(walk, &pair, &scope);
+        above.guarded = path;
+    if (is_change(walk, &pair, &above))
+        add_change(walk, &pair, &above);
     if (!S_ISDIR(pair.ours.st_mode) && !S_ISDIR(pair.theirs.st_mode))
         return 0;
 
-    if (!scope.is_covered && is_cover(walk, &pair)) {
-        scope.is_covered = true;
-        scope.since = pair.has_base ? pair.base.since : scope.since;
+    if (!above.is_covered && is_cover(walk, &pair)) {
+        above.is_covered = true;
+        above.since = pair.has_base ? pair.base.since : above.since;
     }
-    return walk_dir(walk, &pair, &scope);
+    return walk_dir(walk, &pair, &above);
 }
 
-static int walk_dir(struct walk *walk, const struct pair *dir, const struct scope *scope)
+static int walk_dir(struct walk *walk, const struct pair *dir, const struct inherited *above)
 {
     cleanup_strv struct strv names = { 0 };
     /* A copy that never had the directory has removed nothing from it. */
-    bool may_have_removed = walk->folder->kind == BRANCH_COPY ? dir->has_base : scope->is_covered;
+    bool may_have_removed = walk->folder->kind == BRANCH_COPY ? dir->has_base : above->is_covered;
     int r = 0;
 
     if (S_ISDIR(dir->ours.st_mode))
@@ -228,7 +231,7 @@ static int walk_dir(struct walk *walk, const struct pair *dir, const struct scop
         cleanup_free char *path = path_join(dir->path, names.items[i]);
 
         if (!path_is_cache(path))
-            r = walk_entry(walk, path, *scope);
+            r = walk_entry(walk, path, *above);
     }
     return r;
 }
@@ -245,7 +248,7 @@ int proposal_find(const struct folder *folder, const struct fence *fence, int ro
 
     if (folder->kind == BRANCH_UNFINISHED)
         return 0;
-    return walk_dir(&walk, &top, &(struct scope){ .since = folder->created });
+    return walk_dir(&walk, &top, &(struct inherited){ .since = folder->created });
 }
 
 void proposal_done(struct proposal *proposal)

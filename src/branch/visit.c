@@ -8,6 +8,7 @@
 #include "branch/overlay.h"
 #include "history/entry.h"
 #include "history/landing.h"
+#include "history/scope.h"
 
 /* Removed entries are looked up on the loop. Past this many, their count is a lower bound. */
 #define MAX_REMOVED 2000

@@ -4,8 +4,8 @@
 #include "base/strv.h"
 #include "exec/gallery.h"
 #include "guest/protocol.h"
+#include "limits/cage.h"
 #include "output/output.h"
-#include "sandbox/cage.h"
 #include "workspace/changes.h"
 
 #define RUN_MAX_NOTICES 16

@@ -129,3 +129,17 @@ int status_beneath(int dir, const char *path, struct stat *ret)
         return fd == -ENOENT || fd == -ENOTDIR || fd == -ELOOP ? 0 : fd;
     return fstat(fd, ret) < 0 ? -errno : 0;
 }
+
+int content_beneath(int dir, const char *path, const struct content *like, struct content *ret)
+{
+    struct stat st;
+
+    int r = status_beneath(dir, path, &st);
+    *ret = (struct content){ S_ISDIR(st.st_mode) ? 0 : st.st_size, .mode = st.st_mode };
+    if (r < 0 || !has_bytes(st.st_mode) ||
+        (like && (like->mode != ret->mode || like->size != ret->size)))
+        return r;
+
+    cleanup_fd int fd = blob_open(dir, path, &st);
+    return fd < 0 ? fd : blob_pour(fd, ret->size, NULL, &ret->oid);
+}

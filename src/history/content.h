@@ -35,6 +35,12 @@ struct delta {
 
 bool content_equal(const struct content *a, const struct content *b);
 
+/* A file or a symlink. */
+static inline bool has_bytes(mode_t mode)
+{
+    return S_ISREG(mode) || S_ISLNK(mode);
+}
+
 static inline bool content_has_blob(const struct content *content)
 {
     return content->mode && !S_ISDIR(content->mode) && !content->gap;
@@ -63,3 +69,6 @@ int blob_open(int dir, const char *path, struct stat *ret);
 
 /* As lstat(), beneath `dir` and through no symlink. Nothing there gives a mode of 0. */
 int status_beneath(int dir, const char *path, struct stat *ret);
+
+/* What is at a path, with no name for its bytes unless they could be those of `like`. */
+int content_beneath(int dir, const char *path, const struct content *like, struct content *ret);

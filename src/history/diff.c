@@ -79,7 +79,7 @@ static struct cursor end_of_hunk(const struct lines *old, const struct lines *ne
         while (is_changed(old, at.old))
             at.old++;
         while (is_changed(new, at.new))
-            at.new ++;
+            at.new += 1;
         skip_common(old, new, &at, CONTEXT);
         end = at;
         skip_common(old, new, &at, CONTEXT);
@@ -111,10 +111,11 @@ static bool emit_hunk(struct diff *diff, const struct lines *old, const struct l
         if (is_changed(old, at.old)) {
             fits = emit_line(diff, '-', &old->items[at.old++]);
         } else if (is_changed(new, at.new)) {
-            fits = emit_line(diff, '+', &new->items[at.new ++]);
+            fits = emit_line(diff, '+', &new->items[at.new]);
+            at.new += 1;
         } else {
             fits = emit_line(diff, ' ', &old->items[at.old++]);
-            at.new ++;
+            at.new += 1;
         }
     }
     return fits;

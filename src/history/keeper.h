@@ -60,7 +60,7 @@ struct keeper {
 void keeper_run(struct keeper *keeper, struct job *job);
 void keeper_close(struct keeper *keeper);
 
-/* For orders.c. The vault must be open. */
+/* For orders. The vault must be open. */
 struct survey keeper_survey(struct keeper *keeper, const struct job *job);
 void keeper_scan(struct keeper *keeper, const struct job *job);
 

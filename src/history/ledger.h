@@ -5,10 +5,10 @@
 
 #include "history/content.h"
 #include "history/entry.h"
+#include "history/gaps.h"
 #include "history/pathmap.h"
 
 #include <bsd/sys/queue.h>
-#include <pthread.h>
 
 /* Changes are numbered as the loop hears of them, and belong to the traces that began earlier. */
 #define SERIAL_NOBODY 0
@@ -25,16 +25,6 @@ struct trace {
     struct pathmap before; /* of struct content */
     LIST_ENTRY(trace) link;
 };
-
-/* The part that the loop reads, to say at once what a run cannot have back. */
-struct gaps {
-    pthread_mutex_t mutex;
-    struct pathmap paths; /* of enum gap */
-    _Atomic uint64_t saved_bytes;
-};
-
-/* The gap at the path or above it. */
-enum gap gaps_find(struct gaps *gaps, const char *path);
 
 struct ledger {
     struct pathmap paths; /* of struct known */
@@ -71,6 +61,9 @@ struct trace *ledger_find_trace(const struct ledger *ledger, const char *name);
 
 /* Adds a struct delta for each path that is not as it was, and frees the trace. */
 void ledger_end_trace(struct ledger *ledger, struct trace *trace, struct pathmap *deltas);
+
+/* Without a record of its end. */
+void trace_free(struct trace *trace);
 
 /* Only once the vault has all the bytes that it names. */
 int ledger_write(struct ledger *ledger);

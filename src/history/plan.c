@@ -2,6 +2,7 @@
 #include "base/dir.h"
 #include "base/fd.h"
 #include "base/path.h"
+#include "history/mentions.h"
 #include "history/record.h"
 #include "history/scope.h"
 #include "history/steps.h"
@@ -20,38 +21,6 @@ static void objections_done(struct objections *objections)
     mentions_done(&objections->conflicts);
     mentions_done(&objections->denied);
     mentions_done(&objections->kept);
-}
-
-void edits_add(struct edits *edits, const char *path, mode_t mode,
-               const struct tree_entry *expected)
-{
-    /* It doubles at each power of two. */
-    if ((edits->count & (edits->count - 1)) == 0)
-        edits->items = xreallocarray(edits->items, MAX(2 * edits->count, 1), sizeof *edits->items);
-    edits->items[edits->count++] =
-        (struct edit){ xstrdup(path), mode, expected ? *expected : (struct tree_entry){ 0 } };
-}
-
-void edits_done(struct edits *edits)
-{
-    for (size_t i = 0; i < edits->count; i++)
-        free(edits->items[i].path);
-    free(edits->items);
-    *edits = (struct edits){ 0 };
-}
-
-int content_beneath(int dir, const char *path, const struct content *like, struct content *ret)
-{
-    struct stat st;
-
-    int r = status_beneath(dir, path, &st);
-    *ret = (struct content){ S_ISDIR(st.st_mode) ? 0 : st.st_size, .mode = st.st_mode };
-    if (r < 0 || !(S_ISREG(st.st_mode) || S_ISLNK(st.st_mode)) ||
-        (like && (like->mode != ret->mode || like->size != ret->size)))
-        return r;
-
-    cleanup_fd int fd = blob_open(dir, path, &st);
-    return fd < 0 ? fd : blob_pour(fd, ret->size, NULL, &ret->oid);
 }
 
 static bool holds(const struct landing *landing, const char *path, const struct content *content)

@@ -1,13 +1,8 @@
 #include "history/scope.h"
 
 #include "base/path.h"
-#include "base/utf8.h"
-#include "history/landing.h"
 
 #include <sys/stat.h>
-
-#define MAX_MENTIONS 5
-#define MAX_MENTIONED_BYTES 100
 
 bool path_is_cache(const char *path)
 {
@@ -36,28 +31,4 @@ enum scope scope_of(const struct bounds *bounds, const char *path, mode_t mode)
     if (after_prefix(path, ".git/") || path_is_cache(path) || bounds_enclose(bounds, path))
         return SCOPE_OUTSIDE;
     return scope_of_entry(bounds, path, mode);
-}
-
-void mention(struct mentions *mentions, const char *path, const char *remark)
-{
-    size_t len = strlen(path), skipped = len - MIN(len, MAX_MENTIONED_BYTES);
-
-    if (++mentions->count > MAX_MENTIONS)
-        return;
-    buf_printf(&mentions->text, "%s%s", mentions->count > 1 ? ", " : "", skipped ? "..." : "");
-    utf8_add_printable(&mentions->text, path + skipped, len - skipped);
-    if (remark)
-        buf_printf(&mentions->text, " (%s)", remark);
-}
-
-const char *mentions_text(struct mentions *mentions)
-{
-    if (mentions->count > MAX_MENTIONS)
-        buf_printf(&mentions->text, " and %zu more", mentions->count - MAX_MENTIONS);
-    return buf_str(&mentions->text);
-}
-
-void mentions_done(struct mentions *mentions)
-{
-    buf_done(&mentions->text);
 }

@@ -1,8 +1,10 @@
-/* Which paths history records, and how it names them to a reader. */
+/* Which paths history records. */
 #pragma once
 
-#include "base/buf.h"
 #include "workspace/bounds.h"
+
+/* Whether caches such as __pycache__ hold the path. They are neither recorded nor worth landing. */
+bool path_is_cache(const char *path);
 
 enum scope {
     SCOPE_INSIDE,
@@ -14,17 +16,3 @@ enum scope scope_of(const struct bounds *bounds, const char *path, mode_t mode);
 
 /* The same, for a path whose directory is known to be inside. */
 enum scope scope_of_entry(const struct bounds *bounds, const char *path, mode_t mode);
-
-/* The first few of many paths, as printable text. Zeroed is empty. */
-struct mentions {
-    struct buf text;
-    size_t count;
-};
-
-/* `remark` may be NULL. */
-void mention(struct mentions *mentions, const char *path, const char *remark);
-
-/* "a, b (remark) and 3 more". Call it last. */
-const char *mentions_text(struct mentions *mentions);
-void mentions_done(struct mentions *mentions);
-#define cleanup_mentions cleanup(mentions_done)

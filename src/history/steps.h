@@ -25,13 +25,15 @@ struct step {
     size_t anchor_len, number;
 };
 
+/* A descriptor, which the caller closes, for the bytes that a step wants. */
+typedef int step_source_fn(void *data, const struct step *step, struct error *err);
+
 struct landing {
     int root;
     const struct bounds *bounds;
     struct pathmap steps; /* of struct step */
 
-    /* A descriptor, which the caller closes, for the bytes that a step wants. */
-    int (*open_source)(void *data, const struct step *step, struct error *err);
+    step_source_fn *open_source;
     void *data;
 
     int journal_dir; /* locked */
@@ -61,9 +63,6 @@ int steps_stage(struct landing *landing, struct error *err);
 int steps_swap(const struct landing *landing, struct error *err);
 int steps_swap_back(const struct landing *landing, struct error *err);
 void steps_clear_up(const struct landing *landing, bool has_landed);
-
-/* What is at a path, with no name for its bytes unless they could be those of `like`. */
-int content_beneath(int dir, const char *path, const struct content *like, struct content *ret);
 
 /* Whether a directory holds nothing but caches and what `steps`, unless NULL, will remove. */
 bool dir_will_be_empty(int root, const char *path, const struct pathmap *steps);

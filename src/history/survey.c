@@ -1,238 +1,14 @@
 #include "history/survey.h"
 
-#include "base/clock.h"
 #include "base/dir.h"
 #include "base/fd.h"
-#include "base/hash.h"
 #include "base/path.h"
+#include "history/survey_files.h"
 
 #include <limits.h>
 
 #define MAX_PATHS 500000
 #define MAX_DEPTH 256
-#define MAX_CAPTURED 16
-
-/* A file that changed this recently could change again and keep its timestamps. */
-#define RACY_NS (50 * 1000000LL)
-#define RACY_COARSE_NS (2000 * 1000000LL)
-
-struct unread {
-    uint64_t serial, size;
-    const struct tree_entry *heard; /* or NULL */
-};
-
-static bool has_bytes(const struct stat *st)
-{
-    return S_ISREG(st->st_mode) || S_ISLNK(st->st_mode);
-}
-
-static int read_small(int fd, const struct stat *st, struct buf *bytes)
-{
-    int r = read_all(fd, SMALL_FILE, bytes);
-
-    return r < 0 || bytes->len == (size_t)st->st_size ? r : -EAGAIN;
-}
-
-static bool capture(struct sighting *sighting, int root)
-{
-    const char *path = pathmap_path(sighting);
-
-    sighting->status = xnew(struct stat);
-    if (!S_ISREG(sighting->heard.mode) && !S_ISLNK(sighting->heard.mode))
-        return status_beneath(root, path, sighting->status) == 0 && !has_bytes(sighting->status);
-    if (sighting->heard.size > SMALL_FILE)
-        return false;
-
-    cleanup_fd int fd = blob_open(root, path, sighting->status);
-    return fd >= 0 && read_small(fd, sighting->status, &sighting->bytes) == 0;
-}
-
-bool sightings_capture(struct pathmap *sightings, int root, size_t *bytes)
-{
-    bool all = true;
-
-    if (sightings->count > MAX_CAPTURED)
-        return false;
-    PATHMAP_FOREACH(struct sighting, sighting, sightings) {
-        sighting->is_captured = capture(sighting, root);
-        all &= sighting->is_captured;
-        *bytes += sighting->bytes.capacity;
-    }
-    return all;
-}
-
-void sightings_done(struct pathmap *sightings)
-{
-    PATHMAP_FOREACH(struct sighting, sighting, sightings) {
-        free(sighting->status);
-        buf_done(&sighting->bytes);
-    }
-    pathmap_done(sightings);
-}
-
-static bool is_cancelled(const struct survey *survey)
-{
-    return vault_has_failed(survey->vault) || (survey->cancelled && *survey->cancelled);
-}
-
-/* Stands for the bytes of a file that is not saved. */
-static struct oid identity_of(const struct stat *st)
-{
-    uint64_t fields[] = { st->st_ino, st->st_size, timespec_ns(st->st_mtim) };
-
-    return oid_of(fields, sizeof fields);
-}
-
-static uint64_t stamp_of(const struct stat *st)
-{
-    uint64_t fields[] = { st->st_ino, st->st_size, st->st_mode, timespec_ns(st->st_mtim),
-                          timespec_ns(st->st_ctim) };
-    uint64_t stamp = 0;
-
-    ARRAY_FOREACH(field, fields)
-        stamp = hash_mix(stamp, *field);
-    return stamp ?: 1;
-}
-
-/* To be asked before the bytes are read. */
-static uint64_t trusted_stamp(const struct stat *st)
-{
-    int64_t age = wall_clock_ns() - timespec_ns(st->st_ctim);
-
-    return age > (st->st_ctim.tv_nsec ? RACY_NS : RACY_COARSE_NS) ? stamp_of(st) : 0;
-}
-
-/* Root reads only what code could, or moving a file would bring its bytes into a diff. */
-static bool may_read(const struct survey *survey, const struct stat *st)
-{
-    mode_t needed = S_ISDIR(st->st_mode) ? S_IROTH | S_IXOTH : S_IROTH;
-
-    return geteuid() != 0 || st->st_uid == survey->owner || (st->st_mode & needed) == needed;
-}
-
-static void set_gap(struct survey *survey, const char *path, const struct stat *st, enum gap gap,
-                    uint64_t serial)
-{
-    struct content content = { .mode = st->st_mode, .gap = gap };
-
-    if (has_bytes(st) && gap != GAP_EXCLUDED) {
-        content.size = st->st_size;
-        content.oid = identity_of(st);
-    }
-    ledger_set(survey->ledger, path, &(struct known){ content }, serial);
-}
-
-static enum gap gap_for(const struct survey *survey, const char *path, const struct stat *st)
-{
-    const struct content *old = &ledger_get(survey->ledger, path)->content;
-    uint64_t size = st->st_size, freed = content_has_blob(old) ? old->size : 0;
-
-    if (!may_read(survey, st))
-        return GAP_UNREADABLE;
-    if (size > survey->caps->max_file)
-        return GAP_TOO_LARGE;
-    if (size > freed && survey->ledger->saved_bytes + size - freed > survey_room(survey->caps))
-        return GAP_NO_ROOM;
-    return GAP_NONE;
-}
-
-static bool holds(const struct content *content, const struct oid *oid)
-{
-    return content_has_blob(content) && memcmp(&content->oid, oid, sizeof *oid) == 0;
-}
-
-static void save_bytes(struct survey *survey, const char *path, const struct stat *st,
-                       const struct buf *bytes, uint64_t stamp, uint64_t serial)
-{
-    struct content new = { bytes->len, oid_of(buf_str(bytes), bytes->len), st->st_mode };
-
-    if (!holds(&ledger_get(survey->ledger, path)->content, &new.oid))
-        vault_add_bytes(survey->vault, bytes);
-    ledger_set(survey->ledger, path, &(struct known){ new, stamp }, serial);
-}
-
-static int save_file(struct survey *survey, const char *path, int fd, const struct stat *st,
-                     uint64_t serial)
-{
-    const struct content *old = &ledger_get(survey->ledger, path)->content;
-    struct known new = { { st->st_size, .mode = st->st_mode }, trusted_stamp(st) };
-    cleanup_buf struct buf bytes = { 0 };
-
-    if (new.content.size <= SMALL_FILE && read_small(fd, st, &bytes) == 0) {
-        save_bytes(survey, path, st, &bytes, new.stamp, serial);
-        return 0;
-    }
-
-    /* Hashing is much cheaper than storing, and many a file has only been touched. */
-    bool is_same =
-        old->size == new.content.size &&blob_pour(fd, old->size, NULL, &new.content.oid) == 0 &&
-        holds(old, &new.content.oid);
-    if (!is_same && (lseek(fd, 0, SEEK_SET) < 0 ||
-                     vault_add_file(survey->vault, fd, new.content.size, &new.content.oid) < 0))
-        return -EIO;
-    ledger_set(survey->ledger, path, &new, serial);
-    return 0;
-}
-
-static bool is_as_heard(const struct stat *st, const struct tree_entry *heard)
-{
-    return !heard || (st->st_ino == heard->inode && (uint64_t)st->st_size == heard->size &&
-                      timespec_ns(st->st_mtim) == heard->mtime_ns);
-}
-
-static void read_one(struct survey *survey, const struct unread *unread)
-{
-    const char *path = pathmap_path(unread);
-    struct stat st = { .st_mode = S_IFREG };
-    cleanup_fd int fd = blob_open(survey->root, path, &st);
-    enum gap gap = GAP_OVERTAKEN;
-
-    if (fd == -EACCES || fd == -EPERM)
-        gap = GAP_UNREADABLE;
-    else if (fd >= 0 && is_as_heard(&st, unread->heard))
-        gap = gap_for(survey, path, &st);
-    if (!gap && save_file(survey, path, fd, &st, unread->serial) < 0)
-        gap = GAP_OVERTAKEN;
-    if (!gap)
-        return;
-
-    /* A scan that finds an unsaved file as it was has found no change. */
-    const struct content *old = &ledger_get(survey->ledger, path)->content;
-    struct oid identity = identity_of(&st);
-    if (old->gap && old->mode == st.st_mode && memcmp(&old->oid, &identity, sizeof identity) == 0)
-        return;
-    st.st_mode = has_bytes(&st) ? st.st_mode : S_IFREG;
-    set_gap(survey, path, &st, gap, unread->serial);
-}
-
-/* Small files first, which gets the most of them into the room there is. */
-static void read_unread(struct survey *survey)
-{
-    for (uint64_t limit = SMALL_FILE; survey->unread.count > 0 && !is_cancelled(survey);
-         limit = limit > UINT64_MAX / 4 ? UINT64_MAX : limit * 4) {
-        for (struct unread *unread = pathmap_first(&survey->unread), *next;
-             unread && !is_cancelled(survey); unread = next) {
-            next = pathmap_next(unread);
-            if (unread->size > limit)
-                continue;
-            read_one(survey, unread);
-            pathmap_remove(&survey->unread, unread);
-        }
-    }
-    pathmap_done(&survey->unread);
-}
-
-static void put_off(struct survey *survey, const char *path, const struct stat *st, uint64_t serial,
-                    const struct tree_entry *heard)
-{
-    const struct content *old = &ledger_get(survey->ledger, path)->content;
-
-    /* Now, for the room that its entries free. */
-    if (S_ISDIR(old->mode))
-        ledger_set(survey->ledger, path, &(struct known){ 0 }, serial);
-    *pathmap_put(struct unread, &survey->unread, path) =
-        (struct unread){ serial, st->st_size, heard };
-}
 
 /* Settles a path that has nothing to read or list. False for any other. */
 static bool settle_bare(struct survey *survey, const char *path, const struct stat *st,
@@ -240,10 +16,10 @@ static bool settle_bare(struct survey *survey, const char *path, const struct st
 {
     enum scope scope = scope_of_entry(survey->bounds, path, st->st_mode);
 
-    if (scope == SCOPE_OUTSIDE || !(has_bytes(st) || S_ISDIR(st->st_mode)))
+    if (scope == SCOPE_OUTSIDE || !(has_bytes(st->st_mode) || S_ISDIR(st->st_mode)))
         ledger_set(survey->ledger, path, &(struct known){ 0 }, serial);
     else if (scope == SCOPE_EXCLUDED)
-        set_gap(survey, path, st, GAP_EXCLUDED, serial);
+        survey_set_gap(survey, path, st, GAP_EXCLUDED, serial);
     else
         return false;
     return true;
@@ -298,8 +74,8 @@ static void scan_entry(struct survey *survey, int dir, const char *path, uint64_
         serial = SERIAL_NOBODY;
     if (S_ISDIR(st.st_mode))
         scan_dir(survey, path, &st, serial, depth + 1);
-    else if (old->stamp != stamp_of(&st))
-        put_off(survey, path, &st, serial, NULL);
+    else if (old->stamp != status_stamp(&st))
+        survey_put_off(survey, path, &st, serial, NULL);
 }
 
 static void scan_dir(struct survey *survey, const char *path, const struct stat *st,
@@ -311,13 +87,13 @@ static void scan_dir(struct survey *survey, const char *path, const struct stat 
     cleanup_fd int dir = open_beneath(survey->root, path, O_PATH | O_DIRECTORY, 0);
     int r = -EACCES;
 
-    if (dir >= 0 && may_read(survey, st) && faccessat(dir, ".", R_OK | X_OK, 0) == 0 &&
+    if (dir >= 0 && survey_may_read(survey, st) && faccessat(dir, ".", R_OK | X_OK, 0) == 0 &&
         depth < MAX_DEPTH && strlen(path) < PATH_MAX - NAME_MAX - 2)
         r = dir_list(dir, "", was_listed ? MAX_PATHS : MAX_PATHS - MIN(count, MAX_PATHS), &names);
 
     /* What was known of one that has been closed stands. */
     if (r < 0 && !was_listed)
-        set_gap(survey, path, st, r == -E2BIG ? GAP_NO_ROOM : GAP_UNREADABLE, serial);
+        survey_set_gap(survey, path, st, r == -E2BIG ? GAP_NO_ROOM : GAP_UNREADABLE, serial);
     else if (*path)
         set_listed(survey, path, st->st_mode, serial);
     if (r < 0)
@@ -325,7 +101,7 @@ static void scan_dir(struct survey *survey, const char *path, const struct stat 
 
     strv_sort(&names);
     forget_missing(survey, path, &names, serial);
-    for (size_t i = 0; i < names.len && !is_cancelled(survey); i++) {
+    for (size_t i = 0; i < names.len && !survey_is_cancelled(survey); i++) {
         cleanup_free char *child = path_join(path, names.items[i]);
 
         scan_entry(survey, dir, child, serial, depth);
@@ -347,8 +123,8 @@ bool survey_all(struct survey *survey)
     if (!begin(survey, &root))
         return false;
     scan_dir(survey, "", &root, SERIAL_EVERYBODY, 0);
-    read_unread(survey);
-    return !is_cancelled(survey);
+    survey_read_unread(survey);
+    return !survey_is_cancelled(survey);
 }
 
 /* The index reports the entries of a directory that it can list, each by itself. */
@@ -393,10 +169,8 @@ static void settle(struct survey *survey, const struct sighting *sighting, bool 
         return;
     if (S_ISDIR(st.st_mode))
         settle_dir(survey, path, &st, serial);
-    else if (sighting->is_captured && !gap_for(survey, path, &st))
-        save_bytes(survey, path, &st, &sighting->bytes, 0, serial);
-    else
-        put_off(survey, path, &st, serial, as_heard ? &sighting->heard : NULL);
+    else if (!survey_save_captured(survey, sighting))
+        survey_put_off(survey, path, &st, serial, as_heard ? &sighting->heard : NULL);
 }
 
 void survey_sightings(struct survey *survey, const struct pathmap *sightings, bool as_heard)
@@ -407,5 +181,5 @@ void survey_sightings(struct survey *survey, const struct pathmap *sightings, bo
         return;
     PATHMAP_FOREACH(const struct sighting, sighting, sightings)
         settle(survey, sighting, as_heard);
-    read_unread(survey);
+    survey_read_unread(survey);
 }

@@ -3,25 +3,8 @@
 
 #include "history/ledger.h"
 #include "history/scope.h"
+#include "history/sighting.h"
 #include "history/vault.h"
-
-/* Smaller files are read in one piece, and may be read on the loop. */
-#define SMALL_FILE (64 * KIB)
-
-/* A path that has changed. */
-struct sighting {
-    uint64_t serial;
-    struct tree_entry heard; /* as the index last had it */
-
-    /* If it was read at once, so that later changes cannot get in. */
-    bool is_captured;
-    struct stat *status;
-    struct buf bytes;
-};
-
-/* Reads the paths now if that is quick. True if all were, and then adds the memory taken. */
-bool sightings_capture(struct pathmap *sightings, int root, size_t *bytes);
-void sightings_done(struct pathmap *sightings);
 
 struct survey {
     struct ledger *ledger;

@@ -4,7 +4,7 @@
 #include "base/dir.h"
 #include "base/fd.h"
 #include "base/path.h"
-#include "history/scope.h"
+#include "history/mentions.h"
 #include "history/steps.h"
 
 #include <bsd/string.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "profile/profile.h"
-#include "sandbox/python.h"
+#include "python/python.h"
 
 /* For a virtual environment, the plan must put sitecustomize.py in this directory. */
 #define ENVIRONMENT_SITE_DIR "/.codecell/site"

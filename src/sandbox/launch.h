@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/child.h"
-#include "sandbox/cage.h"
+#include "limits/cage.h"
 #include "sandbox/plan.h"
 
 #define LAUNCH_MAX_FDS 32

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "profile/profile.h"
+#include "python/python.h"
 #include "sandbox/identity.h"
-#include "sandbox/python.h"
 
 /* Inside the sandbox. The home is not at the user's own path: the workspace usually lies there,
  * and nothing may be mounted beneath a directory that code can write. */

@@ -1,5 +1,5 @@
 /* Every hog here is bounded, so a limit that fails costs a few hundred megabytes at most. */
-#include "sandbox/cgroup_home.h"
+#include "limits/cgroup_home.h"
 #include "support/client.h"
 
 #include "base/path.h"

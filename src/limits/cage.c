@@ -1,11 +1,11 @@
-#include "sandbox/cage.h"
+#include "limits/cage.h"
 
 #include "base/clock.h"
 #include "base/fd.h"
 #include "base/pidfd.h"
-#include "sandbox/limiter.h"
-#include "sandbox/watchdog.h"
-#include "sandbox/watchdog_survey.h"
+#include "limits/limiter.h"
+#include "limits/watchdog.h"
+#include "limits/watchdog_survey.h"
 
 #include <linux/magic.h>
 #include <math.h>

@@ -1,4 +1,4 @@
-#include "sandbox/cgroup_home.h"
+#include "limits/cgroup_home.h"
 
 #include "base/dir.h"
 #include "base/fd.h"

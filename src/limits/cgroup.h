@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/strv.h"
-#include "sandbox/cgroup_home.h"
+#include "limits/cgroup_home.h"
 
 struct cgroup_limits {
     uint64_t memory;

@@ -1,5 +1,5 @@
 /* The Pythons here are empty files in the layouts that installers make; none could be run. */
-#include "sandbox/python.h"
+#include "python/python.h"
 
 #include "base/path.h"
 #include "support/scratch.h"

@@ -1,7 +1,7 @@
 /* A cage around a real bwrap whose process 1 is a shell, standing in for the guest. */
 #pragma once
 
-#include "sandbox/cage.h"
+#include "limits/cage.h"
 
 struct rig {
     uv_loop_t loop;

@@ -3,7 +3,7 @@
 #include "base/fd.h"
 #include "base/hash.h"
 #include "base/path.h"
-#include "sandbox/python_probe.h"
+#include "python/probe.h"
 
 #include <limits.h>
 #include <sys/stat.h>

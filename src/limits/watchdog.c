@@ -1,8 +1,8 @@
-#include "sandbox/watchdog.h"
+#include "limits/watchdog.h"
 
 #include "base/clock.h"
 #include "base/fd.h"
-#include "sandbox/watchdog_survey.h"
+#include "limits/watchdog_survey.h"
 
 /* A memfd shows in no counter, so there is a thorough survey this often even without doubt. */
 #define ROUTINE_SURVEY_MS 200

@@ -1,7 +1,7 @@
 /* Works out what a pyenv or asdf shim would run. The shim itself is a script that reads the
  * workspace's files and runs plugins, so it is never executed. */
 #include "base/path.h"
-#include "sandbox/python_probe.h"
+#include "python/probe.h"
 
 #include <errno.h>
 

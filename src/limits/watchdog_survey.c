@@ -1,4 +1,4 @@
-#include "sandbox/watchdog_survey.h"
+#include "limits/watchdog_survey.h"
 
 #include "base/clock.h"
 #include "base/fd.h"

@@ -1,8 +1,8 @@
 /* What a cage needs of the limiter, beyond the part that cage.h makes public. */
 #pragma once
 
-#include "sandbox/cage.h"
-#include "sandbox/cgroup.h"
+#include "limits/cage.h"
+#include "limits/cgroup.h"
 
 uv_loop_t *limiter_loop(const struct limiter *limiter);
 

@@ -1,7 +1,7 @@
 /* Decides how much of the directory that holds a Python is Python's. A planted link can choose
  * the directory, so this must be safe for any that holds one. */
 #include "base/path.h"
-#include "sandbox/python_probe.h"
+#include "python/probe.h"
 
 #include <fnmatch.h>
 #include <limits.h>

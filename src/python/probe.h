@@ -1,8 +1,9 @@
-/* What the python*.c files share. Errors here are reasons, which python.c puts in a sentence. */
+/* What the files of this directory share. Errors here are reasons, which python.c puts in a
+ * sentence. */
 #pragma once
 
 #include "base/buf.h"
-#include "sandbox/python.h"
+#include "python/python.h"
 
 struct probe {
     const char *workspace; /* or NULL */
@@ -17,7 +18,7 @@ struct installation {
     unsigned minor;
 };
 
-/* python_trace.c: looking at paths that may have been planted */
+/* trace.c: looking at paths that may have been planted */
 
 bool probe_in_workspace(const struct probe *probe, const char *path);
 
@@ -36,17 +37,17 @@ bool probe_has(const char *dir, const char *name);
 /* The first few thousand names in a directory. */
 void probe_list(const char *dir, struct strv *names);
 
-/* python_inspect.c */
+/* inspect.c */
 
 /* Fills in probe->python if `program` is a Python that can be used. */
 int probe_inspect(struct probe *probe, const char *program, struct error *err);
 
-/* python_mounts.c */
+/* mounts.c */
 
 /* Fills in the prefixes and links. `venv` is a virtual environment's real path, or NULL. */
 void probe_plan_mounts(struct probe *probe, const struct installation *base, const char *venv);
 
-/* python_shims.c */
+/* shims.c */
 
 /* What would really run for `program`: itself, unless it is a version manager's shim. NULL if the
  * manager leaves the choice to the rest of PATH. */

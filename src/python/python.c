@@ -1,9 +1,9 @@
 /* The order in which Pythons are tried, and what is said of those that will not do. */
-#include "sandbox/python.h"
+#include "python/python.h"
 
 #include "base/path.h"
 #include "base/utf8.h"
-#include "sandbox/python_probe.h"
+#include "python/probe.h"
 
 #include <errno.h>
 #include <sys/stat.h>

@@ -1,8 +1,8 @@
-#include "sandbox/limiter.h"
+#include "limits/limiter.h"
 
 #include "base/fd.h"
 #include "base/timer.h"
-#include "sandbox/limiter_scope.h"
+#include "limits/limiter_scope.h"
 
 #include <sched.h>
 

@@ -1,4 +1,4 @@
-#include "sandbox/cgroup.h"
+#include "limits/cgroup.h"
 
 #include "base/fd.h"
 #include "base/procfs.h"

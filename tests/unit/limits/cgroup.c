@@ -2,7 +2,7 @@
 
 #include "base/path.h"
 #include "base/procfs.h"
-#include "sandbox/cgroup_home.h"
+#include "limits/cgroup_home.h"
 #include "support/scratch.h"
 
 #include <criterion/criterion.h>

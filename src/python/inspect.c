@@ -2,7 +2,7 @@
  * environment on top of one, or neither. */
 #include "base/fd.h"
 #include "base/path.h"
-#include "sandbox/python_probe.h"
+#include "python/probe.h"
 
 #include <ctype.h>
 #include <sys/stat.h>

@@ -1,4 +1,4 @@
-#include "sandbox/limiter_scope.h"
+#include "limits/limiter_scope.h"
 
 #include "base/clock.h"
 #include "base/command.h"

@@ -1,0 +1,26 @@
+/* Paths that have changed, on their way from the loop to the keeper. */
+#pragma once
+
+#include "history/content.h"
+#include "history/pathmap.h"
+#include "workspace/tree.h"
+
+/* Smaller files are read in one piece, and may be read on the loop. */
+#define SMALL_FILE (64 * KIB)
+
+struct sighting {
+    uint64_t serial;
+    struct tree_entry heard; /* as the index last had it */
+
+    /* If it was read at once, so that later changes cannot get in. */
+    bool is_captured;
+    struct stat *status;
+    struct buf bytes;
+};
+
+/* Reads the paths now if that is quick. True if all were, and then adds the memory taken. */
+bool sightings_capture(struct pathmap *sightings, int root, size_t *bytes);
+void sightings_done(struct pathmap *sightings);
+
+/* All of a file of at most SMALL_FILE bytes; -EAGAIN if it is no longer as `st` has it. */
+int read_small(int fd, const struct stat *st, struct buf *bytes);

@@ -1,0 +1,32 @@
+/* An order while the keeper carries it out. orders.c does those that leave the workspace alone,
+ * and orders_landing.c those that change it. */
+#pragma once
+
+#include "history/keeper.h"
+#include "history/steps.h"
+
+struct work {
+    struct keeper *keeper;
+    struct job *job;
+    const struct history_query *query;
+    struct history_answer *answer;
+    struct error *err;
+
+    const struct entry *entry; /* in the answer */
+    struct pathmap deltas;     /* the entry's */
+    struct landing landing;
+};
+
+/* Writes out all that was recorded. */
+int work_flush(struct work *work);
+int work_fail_to_write(const struct work *work);
+
+/* These set `entry` and `deltas` from the query's name. A run must have changed its path. */
+int work_load_entry(struct work *work, bool is_checkpoint);
+int work_load_run(struct work *work);
+/* Whether the query's path, if it has one, takes this one in. */
+bool work_selects(const struct work *work, const char *path);
+
+int work_undo(struct work *work);
+int work_restore(struct work *work);
+int work_land_edits(struct work *work, const struct landing_request *request);
