@@ -30,7 +30,7 @@ static const struct command {
     /* The roles in which codecell starts itself. */
     { "__launch", launch_main },
     { "__guest", guest_main },
-    { "__gvisor", gvisor_main },
+    { "__runtime", runtime_main },
     { "__guard", guard_main },
     { "__search", search_main },
     { "__listen", listen_main },

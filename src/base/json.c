@@ -154,3 +154,19 @@ cJSON *json_embedded(const char *path)
     }
     return value;
 }
+
+void json_set_string(cJSON *object, const char *key, const char *text)
+{
+    if (json_get(object, key))
+        cJSON_ReplaceItemInObjectCaseSensitive(object, key, cJSON_CreateString(text));
+    else
+        cJSON_AddStringToObject(object, key, text);
+}
+
+void json_add_strings(cJSON *object, const char *key, const struct strv *strings)
+{
+    if (strings->len > 0)
+        cJSON_AddItemToObject(
+            object, key,
+            cJSON_CreateStringArray((const char *const *)strings->items, (int)strings->len));
+}

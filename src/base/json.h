@@ -2,7 +2,7 @@
  * integers and spend without bound on many small values. */
 #pragma once
 
-#include "base/util.h"
+#include "base/strv.h"
 
 #include <cjson/cJSON.h>
 
@@ -36,6 +36,11 @@ size_t json_line_of(const char *text, size_t len, const cJSON *root, const cJSON
 /* Members by exact name; `object` may be NULL or no object. NULL if absent or of another type. */
 cJSON *json_get(const cJSON *object, const char *key);
 const char *json_get_string(const cJSON *object, const char *key);
+
+/* Adds the member, or replaces it where it stands. */
+void json_set_string(cJSON *object, const char *key, const char *text);
+/* As a list; nothing if there are none. */
+void json_add_strings(cJSON *object, const char *key, const struct strv *strings);
 
 /* A copy of a parsed string or integer that prints exactly as it was sent, whatever its size or
  * contents. NULL for any other value. */

@@ -1,72 +1,7 @@
 #include "cli/app.h"
 
-#include "base/path.h"
-
 #include <errno.h>
 #include <sys/resource.h>
-#include <sys/stat.h>
-
-static void replace(char **setting, char *value)
-{
-    free(*setting);
-    *setting = value;
-}
-
-int app_load_profile(const struct options *options, struct profile **ret, struct error *err)
-{
-    const struct runtime *runtime = NULL;
-    struct profile *profile = NULL;
-
-    for (size_t i = 0; i < options->allow_host.len; i++)
-        if (egress_check_entry(options->allow_host.items[i], err) < 0)
-            return fail(err, -EINVAL, "--allow-host: %s", err->text);
-
-    int r = options->runtime ? runtime_find(options->runtime, &runtime, err) : 0;
-    if (r < 0 || (r = profile_load(options->profile, &profile, err)) < 0)
-        return r;
-
-    if (options->python)
-        replace(&profile->python.path, path_expand_home(options->python));
-    if (runtime)
-        replace(&profile->runtime, xstrdup(runtime->name));
-    strv_add_array(&profile->network.allow, options->allow_host.items);
-    *ret = profile;
-    return 0;
-}
-
-static char *workspace_as_asked(const struct options *options)
-{
-    return path_expand_home(options->workspace ?: env_value("CLAUDE_PROJECT_DIR") ?: ".");
-}
-
-/* A model knows the workspace by the client's name for it, which may go through a symlink. */
-static char *find_alias(const struct options *options, const char *workspace)
-{
-    cleanup_free char *asked = workspace_as_asked(options);
-    const char *name = *asked == '/' ? asked : env_value("PWD") ?: "";
-    cleanup_free char *real = realpath(name, NULL), *joined = NULL;
-    cleanup_strv struct strv parts = { 0 };
-
-    strv_split(&parts, name, "/");
-    if (!real || !streq(real, workspace) || strv_contains(&parts, ".") ||
-        strv_contains(&parts, ".."))
-        return NULL;
-    joined = strv_join(&parts, "/");
-    return streq(joined, workspace + 1) ? NULL : path_join("/", joined);
-}
-
-int app_find_workspace(const struct options *options, char **ret, struct error *err)
-{
-    cleanup_free char *asked = workspace_as_asked(options);
-    cleanup_free char *real = realpath(asked, NULL);
-    struct stat st;
-
-    if (!real || stat(real, &st) < 0 || !S_ISDIR(st.st_mode))
-        return fail(err, -ENOTDIR, "cannot use %s as the workspace: %s. Pass --workspace DIR",
-                    asked, strerror(real ? ENOTDIR : errno));
-    *ret = take_ptr(real);
-    return 0;
-}
 
 static void on_signal(uv_signal_t *handle, int signal)
 {
@@ -120,15 +55,15 @@ int app_open_as_asked(struct app *app, const struct options *options, struct too
     cleanup_free char *workspace = NULL;
     struct profile *profile = NULL;
 
-    int r =
-        app_find_workspace(options, &workspace, err) ?: app_load_profile(options, &profile, err);
+    int r = settings_find_workspace(options, &workspace, err)
+                ?: settings_load_profile(options, &profile, err);
     if (!workspace || !profile)
         return r ?: -EINVAL;
 
     tools.structured = tools.single_call || (profile->output.structured && !options->text_only);
     r = app_open(app, profile, workspace, NULL, &tools, err);
     if (r == 0)
-        app->engine->site->alias = find_alias(options, workspace);
+        app->engine->site->alias = settings_find_alias(options, workspace);
     return r;
 }
 
@@ -159,6 +94,15 @@ cJSON *app_call(struct app *app, const char *tool, const cJSON *arguments)
     if (!execution.result)
         execution.call.cancel(&execution.call);
     return execution.result;
+}
+
+cJSON *app_execute(struct app *app, const char *language, const char *code)
+{
+    cleanup_json cJSON *arguments = cJSON_CreateObject();
+
+    cJSON_AddStringToObject(arguments, "code", code);
+    cJSON_AddStringToObject(arguments, "language", language);
+    return app_call(app, "execute_code", arguments);
 }
 
 const char *app_result_text(const cJSON *result)

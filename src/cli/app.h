@@ -1,7 +1,7 @@
 /* The engine and its tools on an event loop, as every subcommand that runs code needs them. */
 #pragma once
 
-#include "cli/options.h"
+#include "cli/settings.h"
 #include "exec/engine.h"
 #include "tools/toolbox.h"
 
@@ -14,24 +14,20 @@ struct app {
     int signal; /* the one that stopped the loop, or 0 */
 };
 
-/* The profile with the options laid over it. */
-int app_load_profile(const struct options *options, struct profile **ret, struct error *err);
-
-/* The real path of the workspace, which the caller frees. */
-int app_find_workspace(const struct options *options, char **ret, struct error *err);
-
 /* Takes over the profile. `state_dir` is NULL for the user's. SIGINT, SIGTERM and SIGHUP stop the
  * loop. */
 int app_open(struct app *app, struct profile *profile, const char *workspace, const char *state_dir,
              const struct toolbox_options *tools, struct error *err);
 
-/* The three steps above in one. */
+/* The same, with the profile and the workspace that the options ask for. */
 int app_open_as_asked(struct app *app, const struct options *options, struct toolbox_options tools,
                       struct error *err);
 
 /* Runs the loop until the tool answers. NULL if a signal came first. The caller frees it. */
 cJSON *app_call(struct app *app, const char *tool, const cJSON *arguments);
 
+/* The same for execute_code. */
+cJSON *app_execute(struct app *app, const char *language, const char *code);
 /* The text block of such a result. */
 const char *app_result_text(const cJSON *result);
 

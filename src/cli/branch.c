@@ -51,10 +51,8 @@ static int carry_out(struct app *app, struct branch_request request)
     if (r == 0 && !site->branches)
         r = fail(&err, -EINVAL, "the profile %s has no branches. Leave --profile out",
                  app->profile->name);
-    if (r < 0) {
-        log_error("%s", err.text);
-        return EXIT_UNABLE;
-    }
+    if (r < 0)
+        return unable(&err);
 
     request.on_done = on_done;
     request.data = &errand;
@@ -84,10 +82,8 @@ int branch_main(int argc, char **argv)
     request.name = options.operand_count > 1 ? options.operands[1] : NULL;
 
     if (app_open_as_asked(&app, &options, (struct toolbox_options){ .single_call = true }, &err) <
-        0) {
-        log_error("%s", err.text);
-        return EXIT_UNABLE;
-    }
+        0)
+        return unable(&err);
     int status = carry_out(&app, request);
     app_close(&app);
     return status;

@@ -1,10 +1,18 @@
 /* The subcommands. Each gets the command line from its own name on, and returns the exit status. */
 #pragma once
 
+#include "base/error.h"
+
 /* For bad usage and for anything else that kept codecell from its job, as env and timeout have it.
  */
 #define EXIT_UNABLE 125
 #define EXIT_TIMED_OUT 124
+
+static inline int unable(const struct error *why)
+{
+    log_error("%s", why->text);
+    return EXIT_UNABLE;
+}
 
 int serve_main(int argc, char **argv);
 int run_main(int argc, char **argv);

@@ -11,11 +11,8 @@
 static char *try_code(struct app *app, const char *name, const char *language, const char *code,
                       struct checkup *checkup)
 {
-    cleanup_json cJSON *arguments = cJSON_CreateObject();
+    cleanup_json cJSON *result = app_execute(app, language, code);
 
-    cJSON_AddStringToObject(arguments, "code", code);
-    cJSON_AddStringToObject(arguments, "language", language);
-    cleanup_json cJSON *result = app_call(app, "execute_code", arguments);
     if (result && !cJSON_IsTrue(json_get(result, "isError")))
         return xstrdup(json_get_string(json_get(result, "structuredContent"), "stdout"));
 

@@ -1,5 +1,4 @@
-#include "cli/history.h"
-
+/* `codecell history` and `codecell undo`. */
 #include "base/utf8.h"
 #include "cli/app.h"
 #include "cli/cli.h"
@@ -17,7 +16,8 @@ static void add_operand(cJSON *arguments, const char *name, const char *bytes)
     cJSON_AddStringToObject(arguments, name, text);
 }
 
-int history_command(const struct options *options, const char *action)
+/* Calls the `history` tool with the operands as its `run` and `path`, and prints the answer. */
+static int history_command(const struct options *options, const char *action)
 {
     cleanup_json cJSON *arguments = cJSON_CreateObject();
     struct error err;
@@ -29,11 +29,8 @@ int history_command(const struct options *options, const char *action)
             usage_error("%s is empty", i == 0 ? "RUN" : "PATH");
         add_operand(arguments, i == 0 ? "run" : "path", options->operands[i]);
     }
-    if (app_open_as_asked(&app, options, (struct toolbox_options){ .single_call = true }, &err) <
-        0) {
-        log_error("%s", err.text);
-        return EXIT_UNABLE;
-    }
+    if (app_open_as_asked(&app, options, (struct toolbox_options){ .single_call = true }, &err) < 0)
+        return unable(&err);
     app.profile->output.max_chars = MAX_DIFF_CHARS;
 
     cleanup_json cJSON *result = app_call(&app, "history", arguments);
@@ -55,4 +52,13 @@ int history_main(int argc, char **argv)
     struct options options = options_parse(argc, argv, NULL, 2);
 
     return history_command(&options, options.operand_count > 0 ? "diff" : "list");
+}
+
+int undo_main(int argc, char **argv)
+{
+    struct options options = options_parse(argc, argv, NULL, 2);
+
+    if (options.operand_count == 0)
+        usage_error("undo needs a RUN; `codecell history` lists them");
+    return history_command(&options, "undo");
 }

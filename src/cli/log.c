@@ -1,8 +1,8 @@
 #include "base/path.h"
 #include "base/schema.h"
-#include "cli/app.h"
 #include "cli/cli.h"
 #include "cli/log_text.h"
+#include "cli/settings.h"
 #include "exec/state.h"
 #include "telemetry/audit_reader.h"
 
@@ -130,10 +130,8 @@ int log_main(int argc, char **argv)
 
     cleanup_free char *workspace = NULL;
     struct error err;
-    if (app_find_workspace(&options, &workspace, &err) < 0 ||
-        show_workspace(workspace, &listing, &err) < 0) {
-        log_error("%s", err.text);
-        return EXIT_UNABLE;
-    }
+    if (settings_find_workspace(&options, &workspace, &err) < 0 ||
+        show_workspace(workspace, &listing, &err) < 0)
+        return unable(&err);
     return EXIT_SUCCESS;
 }

@@ -28,10 +28,8 @@ static int print_profile(const char *name)
     struct profile *profile;
     struct error err;
 
-    if (profile_load(name, &profile, &err) < 0) {
-        log_error("%s", err.text);
-        return EXIT_UNABLE;
-    }
+    if (profile_load(name, &profile, &err) < 0)
+        return unable(&err);
 
     cleanup_free char *text = cJSON_Print(profile->resolved);
     /* cJSON lays it out with tabs, and escapes any that are part of a string. */

@@ -64,7 +64,7 @@ static int execute(struct app *app, cJSON *arguments, bool forwards_input, bool 
     run_input_stop(input);
     if (!result)
         return 128 + app->signal;
-    return run_report(result, TAILQ_FIRST(&app->engine->runs), as_json);
+    return run_report(result, TAILQ_FIRST(&app->engine->archive.runs), as_json);
 }
 
 int run_main(int argc, char **argv)
@@ -86,10 +86,8 @@ int run_main(int argc, char **argv)
     struct error err;
     struct app app;
     if (read_code(&own, file, &code, &err) < 0 ||
-        app_open_as_asked(&app, &options, tools, &err) < 0) {
-        log_error("%s", err.text);
-        return EXIT_UNABLE;
-    }
+        app_open_as_asked(&app, &options, tools, &err) < 0)
+        return unable(&err);
 
     own.language = own.language ?: language_of(app.profile, file ?: "");
     cleanup_json cJSON *arguments = tool_arguments(&own, &code);

@@ -32,10 +32,8 @@ int serve_main(int argc, char **argv)
     struct error err;
     struct app app;
 
-    if (app_open_as_asked(&app, &options, tools, &err) < 0) {
-        log_error("%s", err.text);
-        return EXIT_UNABLE;
-    }
+    if (app_open_as_asked(&app, &options, tools, &err) < 0)
+        return unable(&err);
     if (isatty(STDIN_FILENO))
         log_error("waiting for an MCP client on standard input; see 'codecell --help'");
 

@@ -1,8 +1,8 @@
 #include "base/clock.h"
 #include "base/fd.h"
 #include "base/path.h"
-#include "cli/app.h"
 #include "cli/cli.h"
+#include "cli/settings.h"
 #include "exec/state.h"
 #include "telemetry/stop_force.h"
 #include "telemetry/stop_switch.h"
@@ -77,10 +77,8 @@ int stop_main(int argc, char **argv)
     cleanup_strv struct strv names = { 0 };
     struct error err;
 
-    if (app_find_workspace(&options, &workspace, &err) < 0) {
-        log_error("%s", err.text);
-        return EXIT_UNABLE;
-    }
+    if (settings_find_workspace(&options, &workspace, &err) < 0)
+        return unable(&err);
 
     cleanup_free char *dir = state_workspace_dir(state_dir, workspace);
     int r = stop_switch_list(dir, &names);

@@ -73,18 +73,9 @@ static bool kept_to_one_cpu(const cJSON *observation)
            cJSON_GetNumberValue(json_get(observation, "wall_ms")) + 200;
 }
 
-static cJSON *run_script(struct app *app, const char *script)
-{
-    cleanup_json cJSON *arguments = cJSON_CreateObject();
-
-    cJSON_AddStringToObject(arguments, "code", script);
-    cJSON_AddStringToObject(arguments, "language", "bash");
-    return app_call(app, "execute_code", arguments);
-}
-
 static void run_trial(struct app *app, const struct trial *trial, struct checkup *checkup)
 {
-    cleanup_json cJSON *result = run_script(app, trial->script);
+    cleanup_json cJSON *result = app_execute(app, "bash", trial->script);
     const cJSON *observation = json_get(result, "structuredContent");
     if (!result)
         return;
@@ -119,7 +110,7 @@ static void check_devices(struct app *app, struct checkup *checkup)
         "printf %s \"${shut:+. Its user may not open$shut: start codecell as a member of the "
         "group that may, since root passes on no groups}\"; [[ $open || ! $shut ]]");
 
-    cleanup_json cJSON *result = run_script(app, script.data);
+    cleanup_json cJSON *result = app_execute(app, "bash", script.data);
     const cJSON *observation = json_get(result, "structuredContent");
     if (observation)
         checkup_add(checkup, "devices", streq(json_get_string(observation, "status"), "ok"), NULL,
@@ -151,7 +142,7 @@ static void copy_owner(const struct options *options, const char *workspace)
     struct error ignored;
     struct stat st;
 
-    if (geteuid() == 0 && app_find_workspace(options, &real, &ignored) == 0 &&
+    if (geteuid() == 0 && settings_find_workspace(options, &real, &ignored) == 0 &&
         stat(real, &st) == 0 && chown(workspace, st.st_uid, st.st_gid) < 0)
         log_error("cannot hand %s to user %u", workspace, st.st_uid);
 }
@@ -165,7 +156,7 @@ static int run_in(const char *lab, const struct options *options, struct checkup
     struct profile *profile;
     struct app app;
 
-    int r = furnish(lab, err) ?: app_load_profile(options, &profile, err);
+    int r = furnish(lab, err) ?: settings_load_profile(options, &profile, err);
     if (r != 0)
         return r;
     copy_owner(options, workspace);

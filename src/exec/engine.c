@@ -2,10 +2,6 @@
 
 #include <errno.h>
 
-#define MAX_KEPT_IMAGE_BYTES (2 * GALLERY_MAX_BYTES)
-/* Long enough to stay off the path of back-to-back calls. */
-#define TIDY_DELAY_MS 20
-
 /* Serves one call without a session. */
 struct lone_runner {
     struct engine *engine;
@@ -15,61 +11,17 @@ struct lone_runner {
 
 static void dispatch(struct engine *engine);
 
-static void drop_run(struct engine *engine, struct run *run)
-{
-    TAILQ_REMOVE(&engine->runs, run, link);
-    engine->run_count--;
-    run_free(run);
-}
-
-static void forget_old_images(struct engine *engine)
-{
-    size_t bytes = 0;
-    struct run *run;
-
-    TAILQ_FOREACH_REVERSE(run, &engine->runs, run_list, link)
-        if ((bytes += run->images.bytes) > MAX_KEPT_IMAGE_BYTES && run->status != RUN_RUNNING)
-            gallery_forget(&run->images);
-}
-
-static void drop_old_runs(struct engine *engine)
-{
-    struct run *run, *next;
-
-    TAILQ_FOREACH_SAFE(run, &engine->runs, link, next) {
-        if (!next ||
-            (engine->run_count <= ENGINE_MAX_KEPT_RUNS && !output_store_is_full(engine->store)))
-            return;
-        if (run->status != RUN_RUNNING)
-            drop_run(engine, run);
-    }
-}
-
-static void tidy(void *data)
-{
-    drop_old_runs(data);
-    forget_old_images(data);
-}
-
-void engine_keep_longer(struct engine *engine, struct run *run)
-{
-    TAILQ_REMOVE(&engine->runs, run, link);
-    TAILQ_INSERT_TAIL(&engine->runs, run, link);
-}
-
 static void announce_end(struct engine *engine, struct run *run)
 {
     if (!run->started_at && !run->refusal)
         run_notice(run, "It had not started, so none of it ran.");
     buf_done(&run->code);
     buf_done(&run->input);
-    engine_keep_longer(engine, run);
+    archive_note_end(&engine->archive, run);
     for (struct run_watcher *watcher; (watcher = LIST_FIRST(&run->watchers));) {
         LIST_REMOVE(watcher, link);
         watcher->on_ended(watcher);
     }
-    if (!timer_is_running(&engine->tidying))
-        timer_start(&engine->tidying, engine->site->loop, TIDY_DELAY_MS, tidy, engine);
 }
 
 /* What is amiss with the set-up goes with a run, since that is all the model ever sees. */
@@ -82,9 +34,9 @@ static void warn_of_set_up(struct engine *engine, struct run *run)
                    "%s is too wide to be a workspace, so the private empty directory %s stands in. "
                    "Start codecell with --workspace DIR to work on a project.",
                    site->asked_root, site->root);
-    if (site->python.warning && !engine->has_warned && run->started_at) {
+    if (site->python.warning && !engine->has_warned_of_python && run->started_at) {
         run_notice(run, "Using %s: %s", site->python.path, site->python.warning);
-        engine->has_warned = true;
+        engine->has_warned_of_python = true;
     }
 }
 
@@ -198,24 +150,12 @@ int engine_submit(struct engine *engine, const struct run_request *request, stru
     if (r < 0)
         return r;
 
-    struct run *run = run_new(&settled, engine->store);
+    struct run *run = archive_add(&engine->archive, &settled);
     run->new_session = is_new;
-    TAILQ_INSERT_TAIL(&engine->runs, run, link);
-    engine->run_count++;
     TAILQ_INSERT_TAIL(&engine->queue, run, queue_link);
     dispatch(engine);
     *ret = run;
     return 0;
-}
-
-struct run *engine_find_run(const struct engine *engine, const char *id)
-{
-    struct run *run;
-
-    TAILQ_FOREACH_REVERSE(run, &engine->runs, run_list, link)
-        if (streq(run->id, id))
-            return run;
-    return NULL;
 }
 
 /* NULL for a run that is queued or has ended. */
@@ -319,7 +259,7 @@ static void end_selected(struct engine *engine, const struct selector *which, co
     struct lone_runner *lone;
     struct run *run, *next_run;
 
-    TAILQ_FOREACH(run, &engine->runs, link)
+    TAILQ_FOREACH(run, &engine->archive.runs, link)
         if (run->status == RUN_RUNNING && is_selected(which, run->session, run->branch))
             run_notice(run, "%s", notice);
     TAILQ_FOREACH_SAFE(run, &engine->queue, queue_link, next_run) {
@@ -375,8 +315,7 @@ struct engine *engine_new(struct site *site)
     site->on_stop = on_stop;
     site->on_evict = on_evict;
     site->data = engine;
-    engine->store = output_store_new(site->state_dir);
-    TAILQ_INIT(&engine->runs);
+    archive_init(&engine->archive, site->loop, site->state_dir);
     TAILQ_INIT(&engine->queue);
     sessions_init(&engine->sessions, &engine->crew, on_run_done, engine);
     return engine;
@@ -396,10 +335,7 @@ void engine_free(struct engine *engine)
         lone_runner_free(LIST_FIRST(&engine->lone_runners));
     sessions_done(&engine->sessions);
     spare_done(&engine->crew.spare);
-    while (!TAILQ_EMPTY(&engine->runs))
-        drop_run(engine, TAILQ_FIRST(&engine->runs));
-    timer_done(&engine->tidying);
-    output_store_free(engine->store);
+    archive_done(&engine->archive);
     journal_free(engine->crew.journal);
     site_free(engine->site);
     free(engine);

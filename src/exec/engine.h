@@ -1,29 +1,24 @@
-/* Accepts runs, queues each until its session or a sandbox is free, and keeps them afterwards for
- * their output. The one door into this directory. */
+/* Accepts runs, and queues each until its session or a sandbox is free. The one door into this
+ * directory. */
 #pragma once
 
+#include "exec/archive.h"
 #include "exec/session.h"
 
-#define ENGINE_MAX_KEPT_RUNS 1000
 #define ENGINE_MAX_QUEUED_RUNS 1024
 #define ENGINE_MAX_QUEUED_BYTES (64 * MIB)
-
-TAILQ_HEAD(run_list, run);
 
 struct engine {
     struct site *site;
     struct sessions sessions;
-    struct run_list runs; /* in the order in which they will be dropped */
+    struct archive archive;
 
     /* The rest is private. */
     struct crew crew;
-    struct output_store *store;
     struct run_list queue;
-    size_t run_count;
     LIST_HEAD(, lone_runner) lone_runners;
     unsigned lone_count;
-    struct timer tidying;
-    bool has_warned;
+    bool has_warned_of_python, has_warned_of_git;
 };
 
 /* Takes over the site. */
@@ -35,16 +30,10 @@ void engine_free(struct engine *engine);
 /* From now on a sandbox is kept ready. */
 void engine_warm_up(struct engine *engine);
 
-/* The run is the engine's, and has not ended yet. It stays while it has a watcher; otherwise it may
- * be dropped on any later turn of the loop once it has ended. */
+/* The run is the archive's, and has not ended yet. It stays while it has a watcher; otherwise it
+ * may be dropped on any later turn of the loop once it has ended. */
 int engine_submit(struct engine *engine, const struct run_request *request, struct run **ret,
                   struct error *err);
-
-/* NULL if there never was one, or it has been dropped. */
-struct run *engine_find_run(const struct engine *engine, const char *id);
-
-/* Makes it the last to be dropped, as when it has just been asked for. */
-void engine_keep_longer(struct engine *engine, struct run *run);
 
 /* The run that a queued one must wait for in its session, or NULL. */
 const struct run *engine_run_ahead(const struct engine *engine, const struct run *run);

@@ -1,54 +1,12 @@
 #include "exec/runner.h"
 
 #include "base/clock.h"
-#include "exec/footprint.h"
-#include "exec/monitor.h"
 #include "exec/order.h"
-#include "exec/verdict.h"
-
-#define GRACE_MS 1000
-#define EVICTION_MS 300 /* for killed checkpoints to give their memory back */
-
-/* How far stopping the run in hand has gone. */
-enum force {
-    FORCE_NONE,
-    FORCE_INTERRUPT,
-    FORCE_KILL,
-    FORCE_END_SANDBOX,
-};
-
-struct runner {
-    struct site *site;
-    struct crew *crew;
-    bool in_session;
-    struct cell *cell;
-    struct monitor monitor; /* has a cage once code has run in this cell */
-    LIST_HEAD(, run) runs;  /* those that this cell may still send output for */
-
-    /* What happened between runs, for the next one to report. */
-    struct strv news;
-    bool has_lost_state;
-    double last_idle_breach_at;
-
-    bool has_checkpoints; /* in memory */
-    double evicted_at;
-
-    struct run *run;
-    struct ending ending;
-    enum force force;
-    bool is_settling, may_retry, has_awaited_history;
-    struct footprint footprint;
-    struct history_waiter history_waiter;
-    struct site_waiter waiter;
-    struct timer timer;
-
-    runner_done_fn *on_done;
-    void *data;
-};
+#include "exec/runner_state.h"
 
 static void take_cell(struct runner *runner);
 
-static void tell_guest(struct runner *runner, enum frame_type type)
+void runner_tell_guest(struct runner *runner, enum frame_type type)
 {
     struct channel *channel = sandbox_channel(cell_sandbox(runner->cell));
 
@@ -56,8 +14,7 @@ static void tell_guest(struct runner *runner, enum frame_type type)
     channel_flush(channel);
 }
 
-/* For the run in hand, or else the next. */
-static void add_news(struct runner *runner, const char *notice)
+void runner_add_news(struct runner *runner, const char *notice)
 {
     if (runner->run && runner->run->started_at)
         run_notice(runner->run, "%s", notice);
@@ -96,7 +53,7 @@ static void release_unstarted(void *data)
     release(runner);
 }
 
-static void abandon_start(struct runner *runner, const char *refusal)
+void runner_abandon_start(struct runner *runner, const char *refusal)
 {
     if (refusal && !runner->ending.stopped_as)
         runner->run->refusal = xstrdup(refusal);
@@ -105,24 +62,6 @@ static void abandon_start(struct runner *runner, const char *refusal)
     history_cancel_prepare(&runner->history_waiter);
     runner->is_settling = true;
     timer_start(&runner->timer, runner->site->loop, 0, release_unstarted, runner);
-}
-
-/* Checkpoints are the first to go when memory runs short, and the code gets another chance. */
-static bool is_cured_by_eviction(struct runner *runner, enum breach breach)
-{
-    static const char notice[] = "Memory ran short, so this session's checkpoints have lost their "
-                                 "variables. Their files can still be restored.";
-
-    if (breach != BREACH_MEMORY)
-        return false;
-    if (runner->has_checkpoints) {
-        runner->has_checkpoints = false;
-        runner->evicted_at = now_ms();
-        tell_guest(runner, FRAME_EVICT);
-        add_news(runner, notice);
-    }
-    runner->ending.ran_short_of_memory = true;
-    return now_ms() - runner->evicted_at < EVICTION_MS;
 }
 
 static void close_books(struct runner *runner)
@@ -138,15 +77,7 @@ static void conclude(struct site_waiter *waiter)
     struct ending *ending = &runner->ending;
     struct run *run = runner->run;
 
-    enum breach breach = monitor_end_run(&runner->monitor, &run->usage);
-    if (!ending->breach && !is_cured_by_eviction(runner, breach))
-        ending->breach = breach;
-    runner->has_checkpoints = ending->report.parked_copies && !ending->ran_short_of_memory;
-    if (runner->in_session && ending->breach && !ending->sandbox_has_gone) {
-        ending->sandbox_has_gone = monitor_is_fatal(&runner->monitor, ending->breach);
-        tell_guest(runner, FRAME_SWEEP);
-    }
-
+    runner_last_check(runner);
     verdict_pass(run, ending, &runner->site->profile->limits);
     close_books(runner);
     if (!runner->in_session)
@@ -166,77 +97,6 @@ static void settle(struct runner *runner)
     runner->waiter.branch = cell_branch(runner->cell);
     if (site_sync(runner->site, &runner->waiter))
         conclude(&runner->waiter);
-}
-
-static void escalate(void *data)
-{
-    struct runner *runner = data;
-
-    runner->force = MIN(runner->force + 1, FORCE_END_SANDBOX);
-    if (runner->force == FORCE_END_SANDBOX) {
-        sandbox_kill(cell_sandbox(runner->cell));
-        return;
-    }
-    tell_guest(runner, runner->force == FORCE_INTERRUPT ? FRAME_INTERRUPT : FRAME_KILL);
-    timer_start(&runner->timer, runner->site->loop, GRACE_MS, escalate, runner);
-}
-
-void runner_stop(struct runner *runner, enum run_status status)
-{
-    if (runner->is_settling || runner->force != FORCE_NONE)
-        return;
-    runner->ending.stopped_as = status;
-    if (runner->run->started_at)
-        escalate(runner);
-    else
-        abandon_start(runner, NULL);
-}
-
-void runner_abort(struct runner *runner)
-{
-    runner_stop(runner, RUN_CANCELLED);
-    if (runner->run->started_at)
-        sandbox_kill(cell_sandbox(runner->cell));
-}
-
-static void on_deadline(void *data)
-{
-    runner_stop(data, RUN_TIMEOUT);
-}
-
-/* Background jobs are killed first. If the limit is met again at once, it was not they. */
-static void on_idle_breach(struct runner *runner, enum breach breach)
-{
-    bool is_repeat = now_ms() - runner->last_idle_breach_at < 2 * GRACE_MS;
-
-    runner->last_idle_breach_at = now_ms();
-    cleanup_free char *notice = verdict_on_idle_breach(breach, &runner->site->profile->limits);
-    add_news(runner, notice);
-    if (is_repeat || monitor_is_fatal(&runner->monitor, breach))
-        sandbox_kill(cell_sandbox(runner->cell));
-    else
-        tell_guest(runner, FRAME_SWEEP);
-}
-
-static void on_breach(void *data, enum breach breach)
-{
-    struct runner *runner = data;
-
-    if (is_cured_by_eviction(runner, breach))
-        return;
-    if (!runner->run || !runner->run->started_at) {
-        on_idle_breach(runner, breach);
-        return;
-    }
-    runner->ending.breach = runner->ending.breach ?: breach;
-    if (runner->is_settling)
-        return;
-    if (monitor_is_fatal(&runner->monitor, breach)) {
-        sandbox_kill(cell_sandbox(runner->cell));
-        return;
-    }
-    tell_guest(runner, FRAME_SWEEP);
-    escalate(runner);
 }
 
 void runner_send_input(struct runner *runner)
@@ -276,9 +136,10 @@ static void on_ready(void *data)
     struct run *run = runner->run;
 
     if (run->language == LANGUAGE_PYTHON && !cell_has_python(runner->cell)) {
-        abandon_start(runner, site->python.path ? "this session began when there was no Python. "
-                                                  "Close it, or use another"
-                                                : site->python_error.text);
+        runner_abandon_start(runner, site->python.path
+                                         ? "this session began when there was no Python. "
+                                           "Close it, or use another"
+                                         : site->python_error.text);
         return;
     }
     if (!is_history_ready(runner))
@@ -287,7 +148,7 @@ static void on_ready(void *data)
     struct branch *branch = cell_branch(runner->cell);
     if (!runner->monitor.cage)
         runner->monitor = (struct monitor){ site, branch, sandbox_cage(cell_sandbox(runner->cell)),
-                                            on_breach, runner };
+                                            runner_on_breach, runner };
     run->runner = runner;
     LIST_INSERT_HEAD(&runner->runs, run, runner_link);
     pass_on_news(runner);
@@ -298,7 +159,7 @@ static void on_ready(void *data)
     monitor_begin_run(&runner->monitor);
     run->started_at = now_ms();
     order_start(sandbox_channel(cell_sandbox(runner->cell)), run);
-    timer_start(&runner->timer, site->loop, run->timeout * 1e3, on_deadline, runner);
+    timer_start(&runner->timer, site->loop, run->timeout * 1e3, runner_on_deadline, runner);
 }
 
 static void absorb_background(struct runner *runner, const struct frame *frame)
@@ -321,7 +182,7 @@ static void on_verdict(void *data, const char *target, bool allowed, const char 
     if (runner->run && runner->run->started_at)
         run_note_host(runner->run, target, allowed);
     if (notice)
-        add_news(runner, notice);
+        runner_add_news(runner, notice);
 }
 
 static void on_frame(void *data, const struct frame *frame)
@@ -372,7 +233,7 @@ static void on_ended(void *data, const char *why)
         runner->may_retry = false;
         take_cell(runner);
     } else {
-        abandon_start(runner, cause);
+        runner_abandon_start(runner, cause);
     }
 }
 

@@ -71,6 +71,9 @@ bool site_sync(struct site *site, struct site_waiter *waiter);
 bool site_is_syncing(const struct site_waiter *waiter);
 void site_cancel_sync(struct site_waiter *waiter);
 
+/* What the host trusts, and so must not be left for code to change or read. */
+void site_own_paths(const struct site *site, struct strv *protected, struct strv *secret);
+
 /* Looks for Python again if it may have changed. */
 void site_refresh_python(struct site *site);
 

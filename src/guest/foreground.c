@@ -16,8 +16,6 @@
 /* How long output may trail a script's exit, as that of `exec > >(tee log)` does. */
 #define LINGER_MS 50
 
-#define EXIT_CANNOT_RUN 127
-
 void foreground_init(struct foreground *foreground)
 {
     *foreground = (struct foreground){

@@ -217,8 +217,8 @@ static int watch_children(void)
         signal(number, number == SIGPIPE ? SIG_IGN : SIG_DFL);
     sigemptyset(&signals);
     sigaddset(&signals, SIGCHLD);
-    sigaddset(&signals,
-              SIGINT); /* held from the moment of a fork, for spawn_interpreter() to decide */
+    /* Held from the moment of a fork, for spawn_interpreter() to decide. */
+    sigaddset(&signals, SIGINT);
     sigprocmask(SIG_SETMASK, &signals, NULL);
     sigdelset(&signals, SIGINT);
     return signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);

@@ -13,8 +13,6 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 
-#define EXIT_CANNOT_RUN 127
-
 #define OOM_SCORE "/proc/self/oom_score_adj"
 #define MAX_OOM_SCORE 1000
 

@@ -7,6 +7,7 @@
 
 /* Where an interpreter finds spawn.private_fds: out of the way of the code's own. */
 #define SPAWN_FIRST_PRIVATE_FD 254
+#define EXIT_CANNOT_RUN 127
 
 struct settings {
     struct strv env;
@@ -39,7 +40,7 @@ struct spawn {
 };
 
 /* It leads a new session, on new pipes. If the program cannot be executed it says why on its
- * standard error and exits with 127. */
+ * standard error and exits with EXIT_CANNOT_RUN. */
 int spawn_interpreter(const struct settings *settings, const struct spawn *spec,
                       struct interpreter *ret);
 

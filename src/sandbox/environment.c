@@ -101,7 +101,8 @@ bool environment_has_program(const struct profile *profile, const char *name)
     return false;
 }
 
-void environment_build(const struct profile *profile, const struct python *python, struct strv *env)
+void environment_build(const struct profile *profile, const struct python *python,
+                       const struct strv *proxy, struct strv *env)
 {
     cleanup_free char *path = search_path(profile, python);
     double cpus = ceil(profile->limits.cpus);
@@ -109,6 +110,7 @@ void environment_build(const struct profile *profile, const struct python *pytho
     ARRAY_FOREACH(entry, fixed)
         strv_add(env, *entry);
     strv_addf(env, "PATH=%s", path);
+    strv_add_all(env, proxy);
     if (python && python->environment)
         strv_addf(env, "%s=%s", python->is_conda ? "CONDA_PREFIX" : "VIRTUAL_ENV",
                   python->environment);

@@ -10,6 +10,7 @@
 /* Whether code could start this program, named as on a command line. */
 bool environment_has_program(const struct profile *profile, const char *name);
 
-/* Adds NAME=VALUE entries, one for each name. `python` may be NULL. */
+/* Adds NAME=VALUE entries, one for each name. The profile's win over those of `proxy`. `python` may
+ * be NULL. */
 void environment_build(const struct profile *profile, const struct python *python,
-                       struct strv *env);
+                       const struct strv *proxy, struct strv *env);

@@ -71,7 +71,7 @@ static char *oci_spec(const struct plan *plan, const struct plan_inputs *inputs)
 
     cJSON_AddStringToObject(spec, "hostname", SANDBOX_HOSTNAME);
     cJSON_AddStringToObject(process, "cwd", plan->cwd);
-    cJSON_AddItemToObject(process, "args", STRINGS(GUEST_BINARY, "__gvisor", INSIDE));
+    cJSON_AddItemToObject(process, "args", STRINGS(GUEST_BINARY, "__runtime", "gvisor", INSIDE));
     add_oci_mounts(json_get(spec, "mounts"), plan);
     if (has_guarded_environment(inputs))
         add_oci_mount(json_get(spec, "mounts"), "bind", inputs->python->environment, "ro");
@@ -102,24 +102,14 @@ static int adapt(struct plan *plan, const struct plan_inputs *inputs, struct err
     plan_add_mount(plan, MOUNT_TEXT, "/sys/.keep", "");
 
     /* The proxy listens in bubblewrap's network namespace, which only host sockets can reach. */
-    strv_add(&plan->command, GUEST_BINARY, "__gvisor", RUNSC, "--rootless", "--ignore-cgroups",
-             ("--root=" STATE),
+    strv_add(&plan->command, GUEST_BINARY, "__runtime", "gvisor", RUNSC, "--rootless",
+             "--ignore-cgroups", ("--root=" STATE),
              inputs->profile->network.allow.len ? "--network=host" : "--network=none", "run",
              ("--bundle=" BUNDLE), "codecell");
     /* Told that they are root, these would act like it. */
     strv_add(&plan->env, "TAR_OPTIONS=--no-same-owner", "PIP_ROOT_USER_ACTION=ignore");
     return 0;
 }
-
-const struct runtime runtime_gvisor = {
-    .name = "gvisor",
-    .is_nested = true,
-    .shows_root = true,
-    .limitations = "no devices; a session ends when a protected file is created or replaced; an "
-                   "overlay branch misses the host's replacing of a file that a session has read; "
-                   "FIFOs and sockets stay inside; gVisor's own memory counts",
-    .adapt = adapt,
-};
 
 /* The server mounts its guards between the hello and its first frame, which the guest will read. */
 static int start_runsc(char **command, struct error *err)
@@ -133,16 +123,26 @@ static int start_runsc(char **command, struct error *err)
     return fail_errno(err, "cannot execute runsc");
 }
 
-int gvisor_main(int argc, char **argv)
+/* There are two: outside gVisor's kernel, and inside. */
+static int run_stage(maybe_unused int argc, char **argv)
 {
     struct error err;
 
-    if (argc < 2)
-        fail(&err, -EINVAL, "__gvisor is for codecell's own use");
-    else if (!streq(argv[1], INSIDE))
+    if (!streq(argv[1], INSIDE))
         start_runsc(argv + 1, &err);
     else if (filters_load_nested(&err) == 0)
         return guest_main_nested();
     log_error("%s", err.text);
     return EXIT_FAILURE;
 }
+
+const struct runtime runtime_gvisor = {
+    .name = "gvisor",
+    .is_nested = true,
+    .shows_root = true,
+    .limitations = "no devices; a session ends when a protected file is created or replaced; an "
+                   "overlay branch misses the host's replacing of a file that a session has read; "
+                   "FIFOs and sockets stay inside; gVisor's own memory counts",
+    .adapt = adapt,
+    .main = run_stage,
+};

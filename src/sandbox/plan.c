@@ -346,7 +346,7 @@ int plan_build(const struct plan_inputs *inputs, struct plan *ret, struct error 
     if (!has_workspace)
         guard_if_shown(&plan, inputs->workspace, &plan.guards.hidden);
 
-    environment_build(inputs->profile, inputs->python, &plan.env);
+    environment_build(inputs->profile, inputs->python, &inputs->proxy_env, &plan.env);
     r = plan.runtime->adapt(&plan, inputs, err);
     if (r < 0)
         return r;

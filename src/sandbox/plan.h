@@ -74,6 +74,7 @@ struct plan_inputs {
     const char *home;                    /* the directory behind SANDBOX_HOME */
     struct strv git_dirs;
     bool git_is_writable;
+    struct strv proxy_env;
     struct strv secret;    /* hidden, and */
     struct strv protected; /* read-only, if a mount should bring them into view */
 };

@@ -15,16 +15,29 @@ static int start_guest_directly(struct plan *plan, maybe_unused const struct pla
 
 static const struct runtime runtime_bubblewrap = { "bubblewrap", .adapt = start_guest_directly };
 
+extern const struct runtime runtime_gvisor;
+
+static const struct runtime *const runtimes[] = { &runtime_bubblewrap, &runtime_gvisor };
+
 int runtime_find(const char *name, const struct runtime **ret, struct error *err)
 {
-    static const struct runtime *const runtimes[] = { &runtime_bubblewrap, &runtime_gvisor };
+    cleanup_buf struct buf names = { 0 };
 
     ARRAY_FOREACH(runtime, runtimes) {
         if (strcasecmp(streq(name, "bwrap") ? "bubblewrap" : name, (*runtime)->name) == 0) {
             *ret = *runtime;
             return 0;
         }
+        buf_printf(&names, "%s%s", names.len ? " or " : "", (*runtime)->name);
     }
-    return fail(err, -EINVAL, "there is no runtime %s. Choose bubblewrap or gvisor",
-                quoted(name).text);
+    return fail(err, -EINVAL, "there is no runtime %s. Choose %s", quoted(name).text, names.data);
+}
+
+int runtime_main(int argc, char **argv)
+{
+    ARRAY_FOREACH(runtime, runtimes)
+        if (argc > 2 && (*runtime)->main && streq(argv[1], (*runtime)->name))
+            return (*runtime)->main(argc - 1, argv + 1);
+    log_error("__runtime is for codecell's own use");
+    return EXIT_FAILURE;
 }

@@ -16,11 +16,11 @@ struct runtime {
 
     /* Adds its own mounts and command to a plan, or refuses it by naming what it cannot do. */
     int (*adapt)(struct plan *plan, const struct plan_inputs *inputs, struct error *err);
+    /* If that command needs a stage of its own: `codecell __runtime NAME ...`, from NAME on. */
+    int (*main)(int argc, char **argv);
 };
-
-extern const struct runtime runtime_gvisor;
 
 int runtime_find(const char *name, const struct runtime **ret, struct error *err);
 
-/* gVisor's two stages, outside and inside its kernel: `codecell __gvisor`. */
-int gvisor_main(int argc, char **argv);
+/* `codecell __runtime`. */
+int runtime_main(int argc, char **argv);

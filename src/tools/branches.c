@@ -45,10 +45,7 @@ static cJSON *structure(enum branch_verb verb, const struct branch_outcome *outc
     }
     if (outcome->undo_id)
         cJSON_AddStringToObject(whole, "run", outcome->undo_id);
-    if (outcome->notices.len)
-        cJSON_AddItemToObject(whole, "notices",
-                              cJSON_CreateStringArray((const char *const *)outcome->notices.items,
-                                                      (int)outcome->notices.len));
+    json_add_strings(whole, "notices", &outcome->notices);
     if (outcome->diff)
         cJSON_AddStringToObject(whole, "diff", outcome->diff);
     return whole;
@@ -87,7 +84,7 @@ static const struct run *find_run_on(const struct engine *engine, const char *br
 {
     const struct run *run;
 
-    TAILQ_FOREACH(run, &engine->runs, link)
+    TAILQ_FOREACH(run, &engine->archive.runs, link)
         if (run->status == RUN_RUNNING && run->branch && streq(run->branch, branch))
             return run;
     return NULL;

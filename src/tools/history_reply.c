@@ -129,12 +129,9 @@ void history_reply_checkpoint(struct history_reply *reply, const struct entry *e
 void history_reply_send(struct history_reply *reply, const struct toolbox *toolbox,
                         struct tool_call *call, bool is_error)
 {
-    cJSON *notices = reply->notices.len ? cJSON_AddArrayToObject(reply->fields, "notices") : NULL;
-
-    STRV_FOREACH(notice, &reply->notices) {
-        cJSON_AddItemToArray(notices, cJSON_CreateString(notice));
+    json_add_strings(reply->fields, "notices", &reply->notices);
+    STRV_FOREACH(notice, &reply->notices)
         buf_printf(&reply->text, "\nnotice: %s", notice);
-    }
     call->reply(call,
                 result_new(toolbox, buf_str(&reply->text), take_ptr(reply->fields), is_error));
 }

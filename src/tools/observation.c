@@ -2,6 +2,7 @@
 
 #include "base/utf8.h"
 #include "tools/hints.h"
+#include "tools/observation_fit.h"
 #include "tools/observation_text.h"
 #include "tools/reply.h"
 
@@ -15,11 +16,6 @@
 #define MAX_TYPE_CHARS 100
 /* What a page's status line and notice take. */
 #define PAGE_OVERHEAD_CHARS 400
-/* Shown even if the budget cannot be met: a result with no output at all is no use. */
-#define LEAST_STREAM_CHARS 80
-#define LONGEST_ESCAPE 6       /* \u001f */
-#define LIST_OVERHEAD_CHARS 40 /* its name, and the count of what it omits */
-#define MAX_FITTINGS 8
 
 static bool has_failed(const struct run *run)
 {
@@ -35,22 +31,9 @@ static size_t budget_of(const struct toolbox *toolbox, size_t max_output, bool f
     return for_failure ? MIN(usual, FAILURE_MAX_CHARS) : usual;
 }
 
-static size_t less(size_t budget, size_t spent)
-{
-    return budget > spent ? budget - spent : 0;
-}
-
 static void add_milliseconds(cJSON *observation, const char *name, double ms)
 {
     cJSON_AddNumberToObject(observation, name, ms < 100 ? round(ms * 10) / 10 : round(ms));
-}
-
-static void set_string(cJSON *object, const char *name, const char *text)
-{
-    if (json_get(object, name))
-        cJSON_ReplaceItemInObjectCaseSensitive(object, name, cJSON_CreateString(text));
-    else
-        cJSON_AddStringToObject(object, name, text);
 }
 
 /* The fields that every observation has, with its streams still empty. */
@@ -178,13 +161,6 @@ static void add_images(cJSON *observation, const struct run *run, size_t first,
     }
 }
 
-static size_t size_of(const cJSON *observation)
-{
-    cleanup_free char *printed = json_print(observation);
-
-    return utf8_count(printed, strlen(printed));
-}
-
 static void add_notices(cJSON *observation, const struct strv *notices, size_t budget)
 {
     cJSON *list = NULL;
@@ -201,113 +177,6 @@ static void add_notices(cJSON *observation, const struct strv *notices, size_t b
     }
     if (omitted)
         cJSON_AddNumberToObject(observation, "notices_omitted", (double)omitted);
-}
-
-/* Gives each stream what it needs, as far as that leaves the others an equal share. */
-static void share_out(const size_t needs[STREAM_COUNT], size_t budget, size_t shares[STREAM_COUNT])
-{
-    bool is_served[STREAM_COUNT] = { 0 };
-
-    for (size_t left = STREAM_COUNT; left > 0; left--) {
-        size_t least = STREAM_COUNT;
-
-        for (size_t i = 0; i < STREAM_COUNT; i++)
-            if (!is_served[i] && (least == STREAM_COUNT || needs[i] < needs[least]))
-                least = i;
-        is_served[least] = true;
-        shares[least] = MIN(needs[least], budget / left);
-        budget -= shares[least];
-    }
-}
-
-static void add_truncation(cJSON *observation, enum stream stream, const struct excerpt *excerpt)
-{
-    cJSON *all =
-        json_get(observation, "truncated") ?: cJSON_AddObjectToObject(observation, "truncated");
-    cJSON *entry = cJSON_AddObjectToObject(all, stream_name(stream));
-
-    cJSON_AddNumberToObject(entry, "total_bytes", (double)excerpt->total_bytes);
-    cJSON_AddNumberToObject(entry, "total_lines", (double)excerpt->total_lines);
-
-    cJSON *ranges = cJSON_AddArrayToObject(entry, "omitted_lines");
-    for (size_t i = 0; i < excerpt->omitted_count; i++) {
-        const double ends[] = { (double)excerpt->omitted[i].first,
-                                (double)excerpt->omitted[i].last };
-
-        cJSON_AddItemToArray(ranges, cJSON_CreateDoubleArray(ends, 2));
-    }
-}
-
-static void add_stream(cJSON *observation, const struct toolbox *toolbox, const struct run *run,
-                       enum stream stream, uint64_t since, size_t budget)
-{
-    cleanup(excerpt_done) struct excerpt excerpt = { 0 };
-    bool is_default = stream == STREAM_STDOUT;
-    cleanup_free char *how =
-        xasprintf("read_output run=%s%s%s", run->id,
-                  is_default ? "" : " stream=", is_default ? "" : stream_name(stream));
-    cJSON *holder = stream == STREAM_TRACEBACK ? json_get(observation, "error") : observation;
-
-    if (!holder)
-        return;
-    output_excerpt(run->streams[stream], since, budget, toolbox->options.single_call ? NULL : how,
-                   &excerpt);
-    set_string(holder, stream_name(stream), buf_str(&excerpt.text));
-    if (excerpt.truncated)
-        add_truncation(observation, stream, &excerpt);
-}
-
-/* How much text each stream has to show. */
-struct demand {
-    uint64_t since[STREAM_COUNT];
-    size_t chars[STREAM_COUNT], total;
-};
-
-static struct demand demand_of(const struct run *run, const struct run_cursor *cursor,
-                               size_t budget)
-{
-    struct demand demand = { .since = { cursor->out, cursor->err } };
-
-    for (enum stream stream = 0; stream < STREAM_COUNT; stream++) {
-        demand.chars[stream] = output_count(run->streams[stream], demand.since[stream],
-                                            MAX(budget, LEAST_STREAM_CHARS) + 1);
-        demand.total += demand.chars[stream];
-    }
-    return demand;
-}
-
-/* The streams get what the rest leaves. What they then take is known only once they are escaped as
- * JSON and their cuts are listed, so an excess is taken off and they are cut again. */
-static void add_streams(cJSON *observation, const struct toolbox *toolbox, const struct run *run,
-                        const struct demand *demand, size_t budget)
-{
-    size_t rest = size_of(observation) + OBSERVATION_TEXT_EXCESS, shares[STREAM_COUNT];
-    size_t room = MAX(less(budget, rest), LEAST_STREAM_CHARS), given = MIN(room, demand->total);
-
-    for (int attempt = 0; attempt < MAX_FITTINGS; attempt++) {
-        cJSON_DeleteItemFromObjectCaseSensitive(observation, "truncated");
-        share_out(demand->chars, given, shares);
-        for (enum stream stream = 0; stream < STREAM_COUNT; stream++)
-            if (demand->chars[stream])
-                add_stream(observation, toolbox, run, stream, demand->since[stream],
-                           shares[stream]);
-        if (demand->total * LONGEST_ESCAPE < room || given <= LEAST_STREAM_CHARS)
-            return;
-
-        size_t taken = size_of(observation) + OBSERVATION_TEXT_EXCESS - rest;
-        if (taken <= room)
-            return;
-        /* With a margin that grows, since the cost is not quite in proportion. */
-        given = MAX(given * room / taken * (99 - 4 * attempt) / 100, LEAST_STREAM_CHARS);
-    }
-}
-
-static size_t share_of_rest(const cJSON *observation, const struct demand *demand, size_t budget)
-{
-    size_t left =
-        less(budget, size_of(observation) + OBSERVATION_TEXT_EXCESS + LIST_OVERHEAD_CHARS);
-
-    return MAX(left / 2, less(left, demand->total));
 }
 
 static cJSON *in_both_forms(const struct toolbox *toolbox, cJSON *observation, bool is_error)
@@ -332,13 +201,12 @@ cJSON *observation_result(struct toolbox *toolbox, struct run *run, const struct
     add_error(observation, run, budget / 8);
     add_images(observation, run, view->since.images, &notices);
 
-    /* Notices and files may each take half of what is left, or all that the streams do not want. */
     struct demand demand = demand_of(run, &view->since, budget);
     if (notices.len)
-        add_notices(observation, &notices, share_of_rest(observation, &demand, budget));
+        add_notices(observation, &notices, fit_list(observation, &demand, budget));
     if (run->files.count)
-        add_files(observation, &run->files, share_of_rest(observation, &demand, budget));
-    add_streams(observation, toolbox, run, &demand, budget);
+        add_files(observation, &run->files, fit_list(observation, &demand, budget));
+    fit_streams(observation, toolbox, run, &demand, budget);
 
     cJSON *result = in_both_forms(toolbox, observation, view->owns_run && has_failed(run));
     for (size_t i = view->since.images; i < run->images.count; i++)
@@ -360,7 +228,7 @@ cJSON *observation_page_result(const struct toolbox *toolbox, const struct run *
 {
     cJSON *observation = outline(run);
 
-    set_string(observation, stream_name(stream), buf_str(&page->text));
+    json_set_string(observation, stream_name(stream), buf_str(&page->text));
     if (page->next_line)
         cJSON_AddNumberToObject(observation, "next_line", (double)page->next_line);
     if (page->notice)

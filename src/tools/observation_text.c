@@ -1,16 +1,7 @@
 #include "tools/observation_text.h"
 
 #include "base/buf.h"
-
-static const char *const stream_fields[] = { "stdout", "stderr", "result", "traceback" };
-
-static bool is_stream(const cJSON *field)
-{
-    ARRAY_FOREACH(name, stream_fields)
-        if (streq(field->string, *name))
-            return true;
-    return false;
-}
+#include "exec/run.h"
 
 static double number(const cJSON *object, const char *name)
 {
@@ -21,6 +12,7 @@ static double number(const cJSON *object, const char *name)
 static void add_summary(struct buf *text, const cJSON *observation)
 {
     const cJSON *field;
+    enum stream stream;
 
     cJSON_ArrayForEach(field, observation) {
         const char *gap = text->len ? " " : "";
@@ -31,7 +23,7 @@ static void add_summary(struct buf *text, const cJSON *observation)
             buf_printf(text, "%s%s=%.15g", gap, field->string, field->valuedouble);
         else if (cJSON_IsTrue(field))
             buf_printf(text, "%s%s", gap, field->string);
-        else if (cJSON_IsString(field) && !is_stream(field))
+        else if (cJSON_IsString(field) && !stream_by_name(field->string, &stream))
             buf_printf(text, "%s%s=%s", gap, field->string, field->valuestring);
     }
     buf_add_char(text, '\n');
@@ -100,9 +92,12 @@ char *observation_text(const cJSON *observation)
     struct buf text = { 0 };
 
     add_summary(&text, observation);
-    ARRAY_FOREACH(name, stream_fields)
-        if (json_get(observation, *name))
-            add_stream(&text, observation, *name, json_get_string(observation, *name));
+    for (enum stream stream = 0; stream < STREAM_COUNT; stream++) {
+        const char *name = stream_name(stream);
+
+        if (json_get(observation, name))
+            add_stream(&text, observation, name, json_get_string(observation, name));
+    }
     if (error)
         add_error(&text, observation, error);
     add_list(&text, observation, "files", add_file);

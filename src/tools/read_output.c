@@ -27,7 +27,7 @@ static void on_searched(void *data, const struct page *page, const struct error 
 {
     cleanup_free struct searching *searching = data;
     struct tool_call *call = searching->call;
-    const struct run *run = engine_find_run(searching->toolbox->engine, searching->run_id);
+    const struct run *run = archive_find(&searching->toolbox->engine->archive, searching->run_id);
 
     if (page && run)
         call->reply(call,

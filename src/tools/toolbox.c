@@ -101,10 +101,10 @@ bool toolbox_call(struct toolbox *toolbox, struct tool_call *call)
 struct run *run_argument(struct toolbox *toolbox, struct tool_call *call, const cJSON *arguments)
 {
     const char *id = json_get_string(arguments, "run");
-    struct run *run = engine_find_run(toolbox->engine, id);
+    struct run *run = archive_find(&toolbox->engine->archive, id);
 
     if (run)
-        engine_keep_longer(toolbox->engine, run);
+        archive_keep_longer(&toolbox->engine->archive, run);
     else
         reply_refusal(call,
                       "there is no run %s. Pass the `run` of an earlier result; old runs are "

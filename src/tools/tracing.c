@@ -97,10 +97,10 @@ static const struct run *find_run(const struct traced_call *traced)
     const struct engine *engine = traced->tracer->engine;
     const struct run *run;
 
-    TAILQ_FOREACH_REVERSE(run, &engine->runs, run_list, link)
+    TAILQ_FOREACH_REVERSE(run, &engine->archive.runs, run_list, link)
         if (run->traceparent && streq(run->traceparent, traced->stand_in.traceparent))
             return run;
-    return engine_find_run(engine, traced->named_run);
+    return archive_find(&engine->archive, traced->named_run);
 }
 
 static void describe_run(const struct traced_call *traced, const struct run *run)

@@ -41,7 +41,8 @@ const struct guard *guards_find_active(struct guards *guards, const char *path)
     return guard && guard->state == GUARD_ACTIVE ? guard : NULL;
 }
 
-bool guard_hides(const struct guard *guard)
+/* A mount cannot hide a symlink; what it leads to has a guard of its own. */
+static bool guard_hides(const struct guard *guard)
 {
     return guard->match.kinds & GUARD_HIDDEN && !S_ISLNK(guard->mode);
 }

@@ -90,6 +90,3 @@ const struct guard *guards_find_active(struct guards *guards, const char *path);
 
 int guards_list(struct guards *guards, struct strv *read_only, struct strv *hidden,
                 struct error *err);
-
-/* A mount cannot hide a symlink; what it leads to has a guard of its own. */
-bool guard_hides(const struct guard *guard);

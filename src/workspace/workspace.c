@@ -193,28 +193,31 @@ void workspace_hide(struct workspace *workspace, const char *host_path)
     plan_chores(workspace);
 }
 
-/* A sandbox would get the directory that has the path now, and the guards of the old one. */
-static bool root_was_replaced(const struct workspace *workspace)
+int workspace_check_root(const struct workspace *workspace, struct error *err)
 {
     struct stat indexed, present;
 
-    return fstat(tree_root_fd(workspace->tree), &indexed) < 0 ||
-           stat(workspace->root, &present) < 0 || indexed.st_dev != present.st_dev ||
-           indexed.st_ino != present.st_ino;
+    if (fstat(tree_root_fd(workspace->tree), &indexed) == 0 &&
+        stat(workspace->root, &present) == 0 && indexed.st_dev == present.st_dev &&
+        indexed.st_ino == present.st_ino)
+        return 0;
+    return fail(err, -ESTALE,
+                "the workspace %s has been removed or replaced since codecell started. Restart "
+                "the codecell server",
+                workspace->root);
 }
 
 int workspace_guards(struct workspace *workspace, struct strv *read_only, struct strv *hidden,
                      struct error *err)
 {
-    if (root_was_replaced(workspace))
-        return fail(err, -ESTALE,
-                    "the workspace %s has been deleted, moved or replaced; restart the server",
-                    workspace->root);
+    int r = workspace_check_root(workspace, err);
+    if (r < 0)
+        return r;
     guards_verify(&workspace->guards, !tree_shortfall(workspace->tree));
     links_follow(&workspace->guards);
     plan_chores(workspace);
 
-    int r = links_check(&workspace->guards, err);
+    r = links_check(&workspace->guards, err);
     return r < 0 ? r : guards_list(&workspace->guards, read_only, hidden, err);
 }
 

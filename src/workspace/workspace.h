@@ -35,9 +35,13 @@ void workspace_protect(struct workspace *workspace, const char *host_path);
 /* The same for hiding, as of the state directory. No profile undoes it. */
 void workspace_hide(struct workspace *workspace, const char *host_path);
 
+/* Fails if the root is no longer the directory that was opened. A sandbox would get the one that
+ * has the path now, and the guards of the old one. */
+int workspace_check_root(const struct workspace *workspace, struct error *err);
+
 /* Adds the paths, relative to the root, that a sandbox must mount over. Each exists, and no symlink
  * leads to it, though a read-only one may be a symlink itself. Sync the tree first. Fails if there
- * are too many to guard, or if the root is no longer the directory that was opened. Each list is
+ * are too many to guard, or as workspace_check_root() does. Each list is
  * sorted, parents first; a hidden path may lie in a read-only one, but nothing in a hidden one. */
 int workspace_guards(struct workspace *workspace, struct strv *read_only, struct strv *hidden,
                      struct error *err);

@@ -185,7 +185,7 @@ Test(guards, fail_once_the_root_has_been_replaced)
 {
     open_workspace("", "", "");
     host_shell("cd ..; mv project old; mkdir project");
-    expect_contains(guarded(), "restart the server");
+    expect_contains(guarded(), "Restart the codecell server");
 }
 
 Test(guards, say_whether_git_is_writable)

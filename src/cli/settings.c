@@ -1,0 +1,68 @@
+#include "cli/settings.h"
+
+#include "base/path.h"
+#include "egress/egress.h"
+#include "sandbox/runtime.h"
+
+#include <sys/stat.h>
+
+static void replace(char **setting, char *value)
+{
+    free(*setting);
+    *setting = value;
+}
+
+int settings_load_profile(const struct options *options, struct profile **ret, struct error *err)
+{
+    const struct runtime *runtime = NULL;
+    struct profile *profile = NULL;
+
+    for (size_t i = 0; i < options->allow_host.len; i++)
+        if (egress_check_entry(options->allow_host.items[i], err) < 0)
+            return fail(err, -EINVAL, "--allow-host: %s", err->text);
+
+    int r = options->runtime ? runtime_find(options->runtime, &runtime, err) : 0;
+    if (r < 0 || (r = profile_load(options->profile, &profile, err)) < 0)
+        return r;
+
+    if (options->python)
+        replace(&profile->python.path, path_expand_home(options->python));
+    if (runtime)
+        replace(&profile->runtime, xstrdup(runtime->name));
+    strv_add_array(&profile->network.allow, options->allow_host.items);
+    *ret = profile;
+    return 0;
+}
+
+static char *workspace_as_asked(const struct options *options)
+{
+    return path_expand_home(options->workspace ?: env_value("CLAUDE_PROJECT_DIR") ?: ".");
+}
+
+char *settings_find_alias(const struct options *options, const char *workspace)
+{
+    cleanup_free char *asked = workspace_as_asked(options);
+    const char *name = *asked == '/' ? asked : env_value("PWD") ?: "";
+    cleanup_free char *real = realpath(name, NULL), *joined = NULL;
+    cleanup_strv struct strv parts = { 0 };
+
+    strv_split(&parts, name, "/");
+    if (!real || !streq(real, workspace) || strv_contains(&parts, ".") ||
+        strv_contains(&parts, ".."))
+        return NULL;
+    joined = strv_join(&parts, "/");
+    return streq(joined, workspace + 1) ? NULL : path_join("/", joined);
+}
+
+int settings_find_workspace(const struct options *options, char **ret, struct error *err)
+{
+    cleanup_free char *asked = workspace_as_asked(options);
+    cleanup_free char *real = realpath(asked, NULL);
+    struct stat st;
+
+    if (!real || stat(real, &st) < 0 || !S_ISDIR(st.st_mode))
+        return fail(err, -ENOTDIR, "cannot use %s as the workspace: %s. Pass --workspace DIR",
+                    asked, strerror(real ? ENOTDIR : errno));
+    *ret = take_ptr(real);
+    return 0;
+}
