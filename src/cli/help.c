@@ -15,7 +15,7 @@ static const char help[] =
     "                                            print the entry for claude, vscode, cursor,\n"
     "                                            codex or gemini\n"
     "       codecell profile [NAME]              list the profiles, or print one resolved\n"
-    "       codecell history [RUN]               list the runs that changed files, or show one\n"
+    "       codecell history [RUN [PATH]]        list the runs that changed files, or show one\n"
     "       codecell undo RUN [PATH]             take back a run, or one path of it\n"
     "       codecell branch (list|diff|apply|discard) [NAME] [--force]\n"
     "       codecell log [--json] [--all] [--follow] [RUN]\n"

@@ -16,6 +16,7 @@ static const struct trial {
     const char *status; /* the one that shows the promise kept */
     const char *script;
     int resource;
+    const char *words; /* that the result must have too, or NULL */
 } trials[] = {
     { "files", "the rest of the machine is out of sight, and the system read-only", "ok",
       "for dir in /usr /etc; do mkdir $dir/" CANARY " && rmdir $dir/" CANARY " && exit 1; done; "
@@ -35,8 +36,9 @@ static const struct trial {
       "[[ -s .mcp.json && -e .env && ! -s .env ]] && ! rm .mcp.json && ! echo >>.mcp.json",
       NOT_A_LIMIT },
     { "quarantine", "a protected name cannot be planted", "ok",
-      "mkdir .vscode && for _ in {1..100}; do [[ -e .vscode ]] || exit 0; sleep 0.05; done; exit 1",
-      NOT_A_LIMIT },
+      /* It may be gone so soon that mkdir itself complains. */
+      "mkdir .vscode; for _ in {1..100}; do [[ -e .vscode ]] || exit 0; sleep 0.05; done; exit 1",
+      NOT_A_LIMIT, ".vscode is a protected name" },
     { "memory", "the limit holds", "memory_limit",
       "{ head -c 256M /dev/zero; sleep 5; } | tail >/dev/null", RESOURCE_MEMORY },
     { "processes", "the limit holds", "process_limit",
@@ -81,6 +83,7 @@ static void run_trial(struct app *app, const struct trial *trial, struct checkup
         return;
 
     bool ok = observation && streq(json_get_string(observation, "status"), trial->status) &&
+              (!trial->words || strstr(app_result_text(result), trial->words)) &&
               (trial->resource != RESOURCE_CPUS || kept_to_one_cpu(observation));
     const struct limiter *limiter = app->engine->site->machine.limiter;
     const char *means = observation && trial->resource != NOT_A_LIMIT

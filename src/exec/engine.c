@@ -24,27 +24,11 @@ static void announce_end(struct engine *engine, struct run *run)
     }
 }
 
-/* What is amiss with the set-up goes with a run, since that is all the model ever sees. */
-static void warn_of_set_up(struct engine *engine, struct run *run)
-{
-    const struct site *site = engine->site;
-
-    if (site->stands_in && site->workspace)
-        run_notice(run,
-                   "%s is too wide to be a workspace, so the private empty directory %s stands in. "
-                   "Start codecell with --workspace DIR to work on a project.",
-                   site->asked_root, site->root);
-    if (site->python.warning && !engine->has_warned_of_python && run->started_at) {
-        run_notice(run, "Using %s: %s", site->python.path, site->python.warning);
-        engine->has_warned_of_python = true;
-    }
-}
-
 static void on_run_done(void *data, struct run *run)
 {
     struct engine *engine = data;
 
-    warn_of_set_up(engine, run);
+    warnings_add(&engine->warnings, engine->site, run);
     announce_end(engine, run);
     if (!run->refusal)
         spare_replenish(&engine->crew.spare);

@@ -4,6 +4,7 @@
 
 #include "exec/archive.h"
 #include "exec/session.h"
+#include "exec/warnings.h"
 
 #define ENGINE_MAX_QUEUED_RUNS 1024
 #define ENGINE_MAX_QUEUED_BYTES (64 * MIB)
@@ -18,7 +19,7 @@ struct engine {
     struct run_list queue;
     LIST_HEAD(, lone_runner) lone_runners;
     unsigned lone_count;
-    bool has_warned_of_python, has_warned_of_git;
+    struct warnings warnings;
 };
 
 /* Takes over the site. */

@@ -140,9 +140,11 @@ const struct runtime runtime_gvisor = {
     .name = "gvisor",
     .is_nested = true,
     .shows_root = true,
-    .limitations = "no devices; a session ends when a protected file is created or replaced; an "
-                   "overlay branch misses the host's replacing of a file that a session has read; "
-                   "FIFOs and sockets stay inside; gVisor's own memory counts",
+    .limitations =
+        "no devices; a session ends when a protected file is created or replaced, and at the "
+        "process limit; chmod on a protected file does nothing but reports success; an overlay "
+        "branch misses the host's replacing of a file that a session has read; FIFOs and sockets "
+        "stay inside; gVisor's own memory counts. docs/runtimes.md has the rest",
     .adapt = adapt,
     .main = run_stage,
 };

@@ -147,3 +147,20 @@ void describe_execute_code(const struct toolbox *toolbox, cJSON *definition)
         cJSON_ReplaceItemInObjectCaseSensitive(json_get(definition, "annotations"),
                                                "destructiveHint", cJSON_CreateFalse());
 }
+
+void describe_history(const struct toolbox *toolbox, cJSON *definition)
+{
+    const struct profile *profile = toolbox->profile;
+
+    if (!profile->workspace.history)
+        json_set_string(definition, "description",
+                        "This profile records no files, so runs cannot be undone. `checkpoint` "
+                        "with `name` and `session` saves that session's live Python and Bash "
+                        "state, and `restore` brings it back, any number of times.");
+    else if (profile->workspace.mode == WORKSPACE_BRANCH)
+        json_set_string(definition, "description",
+                        "Under this profile only the user can undo or restore files: `list` and "
+                        "`diff` show what has reached the workspace itself. `checkpoint` with "
+                        "`name` and `session` saves that session's live Python and Bash state, and "
+                        "`restore` brings it back, any number of times.");
+}

@@ -3,5 +3,6 @@
 
 #include "tools/tool.h"
 
-/* Writes the descriptions, defaults and bounds that depend on the profile. */
+/* These write the descriptions, defaults and bounds that depend on the profile. */
 void describe_execute_code(const struct toolbox *toolbox, cJSON *definition);
+void describe_history(const struct toolbox *toolbox, cJSON *definition);

@@ -19,7 +19,7 @@ static const struct tool {
     { "send_input", send_input_tool },
     { "stop_run", stop_run_tool },
     { "sessions", sessions_tool },
-    { "history", history_tool, .is_about_writes = true },
+    { "history", history_tool, describe_history, .is_about_writes = true },
     { "branches", branches_tool, .is_about_writes = true },
 };
 

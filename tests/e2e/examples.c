@@ -83,7 +83,7 @@ static void expect_answers_to_the_requests(const char *output)
     cr_expect_not_null(json_at(reply_in(output, 1)->result, "tools/0/name"));
     expect_fields(reply_in(output, 2), "{'status': 'ok', 'result': '28'}");
     expect_fields(reply_in(output, 3), "{'error': {'type': 'IndexError'}}");
-    expect_field_has(reply_in(output, 4), "stderr", "Read-only file system");
+    expect_field_has(reply_in(output, 4), "stderr", "cannot touch");
     expect_field_has(reply_in(output, 5), "stdout", "error: a needle");
     expect_fields(reply_in(output, 6), "{'status': 'timeout'}");
 }

@@ -360,7 +360,11 @@ static void expect_only_memory(struct client *client, const char *why)
 
 Test(history, all_else_works_when_it_is_off)
 {
-    expect_only_memory(serve(.profile = "{'workspace': {'history': false}}"), "workspace.history");
+    struct client *client = serve(.profile = "{'workspace': {'history': false}}");
+
+    cr_expect(strstr(rpc(client, "tools/list", NULL)->line, "runs cannot be undone"));
+    cr_expect_null(strstr(sh(client, "touch g")->text, "undone"));
+    expect_only_memory(client, "workspace.history");
     host_shell("test ! -e %s", repository());
 }
 
@@ -368,11 +372,16 @@ Test(history, all_else_works_without_git_and_the_workspaces_own_is_never_run)
 {
     /* Root starts bubblewrap as another user. */
     chmod(scratch_dir(), 0755);
-    host_shell("mkdir '%s' && ln -s /usr/bin/bwrap /usr/bin/python3 '%s'", scratch_path("bin"),
-               scratch_path("bin"));
+    host_shell("mkdir '%s' && ln -s /usr/bin/bwrap /usr/bin/runsc /usr/bin/python3 '%s'",
+               scratch_path("bin"), scratch_path("bin"));
     on_host("printf '#!/bin/sh\\n' >git; chmod +x git");
-    expect_only_memory(serve(.env = LIST(fmt("PATH=%s:%s", in_workspace(""), scratch_path("bin")))),
-                       "needs git");
+
+    struct client *client =
+        serve(.env = LIST(fmt("PATH=%s:%s", in_workspace(""), scratch_path("bin"))));
+    cr_expect_null(strstr(sh(client, "true")->text, "undone"));
+    expect_text_has(sh(client, "touch g"), "No run can be undone, as the history needs git");
+    cr_expect_null(strstr(sh(client, "touch h")->text, "undone"));
+    expect_only_memory(client, "needs git");
 }
 
 Test(history, under_review_only_a_person_can_undo)
@@ -382,6 +391,7 @@ Test(history, under_review_only_a_person_can_undo)
 
     expect_done(history(client, "checkpoint", "'name': 'c'"));
     client = serve(.profile = "{'workspace': {'mode': 'branch'}}");
+    cr_expect(strstr(rpc(client, "tools/list", NULL)->line, "only the user can undo"));
     expect_refusal(undo(client, run), "only a person");
     expect_refusal(history(client, "restore", "'name': 'c'"), "only a person");
     expect_file("f", "");

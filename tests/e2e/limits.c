@@ -317,7 +317,7 @@ Test(limits, a_fraction_of_a_cpu)
     struct client *client = serve(.profile = "{'limits': {'cpus': 0.5}}");
 
     sandbox_cgroup(client);
-    if (streq(field_text(sh(client, "nproc"), "stdout"), "1\n"))
+    if (streq(field_text(sh(client, "OMP_NUM_THREADS= nproc"), "stdout"), "1\n"))
         cr_skip_test("this user has no cpu cgroup");
     expect_between(py(client, SPIN_300_MS, IN_SESSION), "wall_ms", 450, 30000);
 }

@@ -146,3 +146,35 @@ Test(memory_checkpoints, a_profile_without_subprocesses_says_why_it_has_none)
     expect_text_has(ask(client, "checkpoint", "c"), "sandbox.subprocesses");
     expect_fields(py(client, "x", SESSION), "{'result': '1'}");
 }
+
+/* The live copy alone fits. With the checkpoint's it is half as much again as the limit. */
+static void expect_eviction_before_the_limit(const char *const *env)
+{
+    skip_if_nested("reaching the memory limit ends its whole sandbox");
+
+    struct client *client = serve(.profile = "{'limits': {'memory': '200M'}}", .env = env);
+    expect_stdout(py(client, "data = bytearray(b'a') * (140 << 20)", SESSION), "");
+    save(client, "c");
+
+    const struct reply *reply = py(client,
+                                   "import time\n"
+                                   "for at in range(0, len(data), 4096):\n"
+                                   "    data[at] = ord('b')\n"
+                                   "    if at % (1 << 20) == 0: time.sleep(0.02)\n"
+                                   "data[:2]",
+                                   SESSION);
+    expect_fields(reply, "{'status': 'ok'}");
+    expect_field_has(reply, "result", "ba");
+    expect_text_has(reply, "checkpoints have lost their variables");
+    expect_refusal(ask(client, "restore", "c"), "evicted");
+}
+
+Test(memory_checkpoints, they_go_before_the_run_does_when_memory_is_short)
+{
+    expect_eviction_before_the_limit(NULL);
+}
+
+Test(memory_checkpoints, they_go_before_the_run_does_without_cgroups)
+{
+    expect_eviction_before_the_limit(LIST("CODECELL_CGROUPS=off"));
+}

@@ -1,4 +1,5 @@
 #include "support/client.h"
+#include <stdio.h>
 
 #define IN_A "{'session': 'a'}"
 
@@ -146,4 +147,18 @@ Test(sessions, refuse_a_name_that_is_not_one)
     expect_refusal(py(client, "1", "{'session': 'a/b'}"), "letters");
     expect_refusal(py(client, "1", "{'sesion': 'a'}"), "session");
     expect_fields(py(client, "1", "{'session': ''}"), "{'status': 'ok', 'session': null}");
+}
+
+Test(sessions, say_when_the_workspace_has_been_replaced_under_them)
+{
+    struct client *client = serve();
+
+    expect_stdout(py(client, "x = 1", "{'session': 'a'}"), "");
+    cr_assert_eq(rename(in_workspace(""), scratch_path("old")), 0);
+    put_file(in_workspace("new"), "");
+
+    const struct reply *reply = py(client, "x", "{'session': 'a'}");
+    expect_fields(reply, "{'result': '1'}");
+    expect_text_has(reply, "This ran in the old directory");
+    expect_refusal(py(client, "1"), "Restart the codecell server");
 }
