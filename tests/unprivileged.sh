@@ -19,4 +19,5 @@ cd "$stage/checkout"
 setpriv --reuid=nobody --regid="$(id -g nobody)" --clear-groups \
     env -i HOME="$stage/home" PATH=/usr/bin:/bin CODECELL="$stage/codecell" \
     ASAN_OPTIONS="$ASAN_OPTIONS" UBSAN_OPTIONS="$UBSAN_OPTIONS" \
+    TEST_RUNTIME="${TEST_RUNTIME-}" TEST_SECONDS="${TEST_SECONDS-}" TEST_JOBS="${TEST_JOBS-}" \
     sh tests/run.sh "$1" "$stage/tests"

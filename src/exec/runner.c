@@ -229,8 +229,8 @@ static void on_ended(void *data, const char *why)
         return;
 
     /* A cell that had been fine and died just as it was needed says nothing about the next. */
-    if (was_warm && runner->may_retry) {
-        runner->may_retry = false;
+    if (was_warm && runner->retries_left > 0) {
+        runner->retries_left--;
         take_cell(runner);
     } else {
         runner_abandon_start(runner, cause);
@@ -251,7 +251,7 @@ void runner_begin(struct runner *runner, struct run *run)
     runner->run = run;
     runner->ending = (struct ending){ 0 };
     runner->force = FORCE_NONE;
-    runner->may_retry = true;
+    runner->retries_left = 2; /* a session's own cell and the spare may have died together */
     runner->has_awaited_history = false;
     take_cell(runner);
 }

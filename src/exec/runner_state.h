@@ -34,7 +34,8 @@ struct runner {
     struct run *run;
     struct ending ending;
     enum force force;
-    bool is_settling, may_retry, has_awaited_history;
+    bool is_settling, has_awaited_history;
+    unsigned retries_left;
     struct footprint footprint;
     struct history_waiter history_waiter;
     struct site_waiter waiter;

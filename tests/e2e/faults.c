@@ -8,7 +8,9 @@
 
 TestSuite(faults, .timeout = 120, .init = adopt_orphans);
 
-#define ROUNDS 30
+/* A nested runtime takes fifty times as long to start. */
+#define ROUNDS (test_runtime() ? 10 : 30)
+#define UNSEEN "the host does not see its processes"
 
 static const char *const kinds[] = { NULL, IN_SESSION };
 
@@ -76,16 +78,19 @@ static void kill_at_random_moments(const char *name)
 
 Test(faults, the_guest_is_killed)
 {
+    skip_if_nested(UNSEEN);
     kill_at_random_moments("guest");
 }
 
 Test(faults, python_is_killed)
 {
+    skip_if_nested(UNSEEN);
     kill_at_random_moments("python");
 }
 
 Test(faults, bash_is_killed)
 {
+    skip_if_nested(UNSEEN);
     kill_at_random_moments("bash");
 }
 
@@ -102,6 +107,9 @@ Test(faults, any_process_is_killed_helpers_included)
 Test(faults, a_session_that_was_killed_while_idle_says_so)
 {
     static const char *const names[] = { "python", "guest", "bwrap" };
+
+    skip_if_nested(UNSEEN);
+
     struct client *client = serve_guarded();
 
     ARRAY_FOREACH(name, names) {

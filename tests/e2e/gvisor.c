@@ -1,11 +1,9 @@
 /* What is particular to gVisor. `make test-gvisor` runs the other suites under it as well. */
-#include "support/client.h"
+#include "e2e/containment_support.h"
 
 #include <stdio.h>
 
 TestSuite(gvisor, .timeout = 120);
-
-#define IN_SESSION "{'session': 'a'}"
 
 static struct client *serve_gvisor(const char *profile)
 {
@@ -55,4 +53,36 @@ Test(gvisor, its_kernel_holds_the_process_limit)
                                    "print('all started')");
 
     expect_fields(reply, "{'status': 'process_limit', 'stdout': ''}");
+}
+
+static void kill_all_called(struct client *client, const char *program)
+{
+    struct process_list all = descendants(server_pid(client), "");
+    size_t killed = 0;
+
+    for (size_t i = 0; i < all.count; i++) {
+        if (streq(get_file(fmt("/proc/%d/cmdline", all.pids[i])) ?: "", program)) {
+            kill_descendant(server_pid(client), all.pids[i]);
+            killed++;
+        }
+    }
+    cr_assert_gt(killed, 0, "no %s is running", program);
+}
+
+Test(gvisor, a_session_whose_kernel_or_file_server_is_killed_says_so)
+{
+    static const char *const programs[] = { "runsc-sandbox", "runsc-gofer" };
+    struct client *client = serve_gvisor(NULL);
+
+    ARRAY_FOREACH(program, programs) {
+        expect_stdout(sh(client, "kept=yes", IN_SESSION), "");
+        kill_all_called(client, *program);
+        /* runsc notices within a second that the file server has gone. */
+        expect_fields(
+            sh(client, "[[ -z $kept ]] || while :; do :; done", "{'session': 'a', 'timeout': 20}"),
+            "{'state_lost': true}");
+        /* The spare was killed as well, and may take one more call with it. */
+        sh(client, "echo >f", IN_SESSION);
+        expect_stdout(sh(client, "echo \"[$kept]\" >f; cat f", IN_SESSION), "[]\n");
+    }
 }
