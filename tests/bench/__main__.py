@@ -20,6 +20,7 @@ from typing import Callable
 import calls
 import growth
 import network
+import runtimes
 import state
 from measure import COLUMNS, Row
 from rig import Rig
@@ -45,6 +46,7 @@ BENCHMARKS: dict[str, Callable[[Rig], Iterator[Row]]] = {
     "proxy": network.proxy,
     "checkpoint": state.checkpoint,
     "branch": state.branch,
+    "gvisor": runtimes.gvisor,
 }
 
 

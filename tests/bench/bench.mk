@@ -1,7 +1,7 @@
 # `make bench [ONLY=name,name] [QUICK=1]` prints the table of speeds.
 
 ifneq ($(filter bench,$(MAKECMDGOALS)),)
-PACKAGES += python3-ipykernel python3-jupyter-client
+PACKAGES += python3-ipykernel python3-jupyter-client runsc
 endif
 
 .PHONY: bench

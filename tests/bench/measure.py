@@ -50,11 +50,12 @@ def figure(value: float) -> str:
 
 @dataclass
 class Row:
-    """`limit` bounds the ratio of the medians, or the median itself if there is no baseline."""
+    """`limit` bounds the ratio of the medians, or the median itself if there is no baseline. A
+    ratio may have none."""
 
     work: str
     ours: Sequence[float]
-    limit: float
+    limit: float | None
     against: str = ""
     baseline: Sequence[float] = ()
     unit: str = "ms"
@@ -65,10 +66,12 @@ class Row:
 
     def cells(self) -> list[str]:
         score = statistics.median(self.ours)
-        comparison = ["", "", "", "", f"{self.limit:g} {self.unit}"]
+        comparison, unit = ["", "", "", ""], f" {self.unit}"
         if self.baseline:
             score /= statistics.median(self.baseline)
-            ratios = [f"{figure(score)}x", f"{self.limit:g}x"]
-            comparison = [self.against, *self.summary(self.baseline), *ratios]
-        verdict = "held" if score <= self.limit else "missed"
-        return [self.work, *self.summary(self.ours), *comparison, verdict]
+            comparison = [self.against, *self.summary(self.baseline), f"{figure(score)}x"]
+            unit = "x"
+        verdict = []
+        if self.limit is not None:
+            verdict = [f"{self.limit:g}{unit}", "held" if score <= self.limit else "missed"]
+        return [self.work, *self.summary(self.ours), *comparison, *verdict]
