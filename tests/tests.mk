@@ -1,9 +1,13 @@
 # Tests, fuzzers and linters. Included by the top Makefile.
 
-# Criterion, and the programs that tests run inside the sandbox.
+# Criterion, and the programs that tests run inside the sandbox. `make deps` alone installs them
+# too, but whoever only builds is spared them.
+ONLY_BUILDING := deps all demo deb install aarch64
+ifneq ($(filter-out $(ONLY_BUILDING),$(MAKECMDGOALS))$(filter deps,$(lastword $(MAKECMDGOALS))),)
 PACKAGES += libcriterion-dev ca-certificates curl openssl procps python3-jsonschema \
 	python3-matplotlib python3-numpy python3-pandas python3-pil python3-pip python3-pytest \
 	python3-requests python3-venv
+endif
 
 SUPPORT := $(wildcard tests/support/*.c)
 UNIT := $(wildcard tests/unit/*/*.c)
