@@ -1,6 +1,7 @@
 #include "base/path.h"
 #include "branch/copy.h"
 #include "branch/internal.h"
+#include "branch/locks.h"
 #include "branch/overlay.h"
 
 #include <errno.h>
@@ -36,8 +37,7 @@ static void drop_hold(struct branch *branch)
 {
     if (--branch->holds > 0)
         return;
-    /* One that is still opening goes on: a copy is worth finishing for the call that tries again.
-     */
+    /* One that is still opening goes on: a copy is worth finishing for the next call. */
     if (!takes_holds(branch))
         close_branch(branch);
     else if (branch->state == BRANCH_OPEN)

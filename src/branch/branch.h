@@ -57,8 +57,7 @@ struct branch_view {
 };
 const struct branch_view *branch_view(const struct branch *branch);
 
-/* The index of what the branch has stored: for tree_sync(), tree_bytes() and tree_largest_file().
- */
+/* The index of what the branch has stored, to sync and to measure. */
 struct tree *branch_tree(struct branch *branch);
 
 /* As changes.h, for a run on the branch; sync its tree before each, and keep a hold meanwhile.

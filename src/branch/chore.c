@@ -4,6 +4,7 @@
 #include "base/fd.h"
 #include "base/schema.h"
 #include "branch/holder.h"
+#include "branch/locks.h"
 #include "branch/wording.h"
 
 #include <poll.h>

@@ -3,13 +3,16 @@
 #include "base/fd.h"
 #include "base/path.h"
 #include "branch/bases.h"
-#include "history/landing.h"
 #include "history/scope.h"
 
 #include <linux/fs.h>
 #include <stdio.h>
 #include <sys/ioctl.h>
 #include <sys/sendfile.h>
+
+#define MAX_BYTES (2048 * (uint64_t)MIB) /* reflinks are free */
+#define MAX_ENTRIES 200000
+#define MAX_GIT_BYTES (128 * MIB)
 
 #define DRAFT FOLDER_WORK "/draft"
 #define NO_OBJECTS_MARK FOLDER_WORK "/no-git-objects"
@@ -52,8 +55,8 @@ static bool is_passed_over(const struct copier *copier, const char *path)
 static int charge(struct copier *copier, const char *path, uint64_t bytes)
 {
     if (!is_protected_object(copier, path))
-        return (copier->bytes += bytes) > COPY_MAX_BYTES ? -E2BIG : 0;
-    if ((copier->git_bytes += bytes) <= COPY_MAX_GIT_BYTES)
+        return (copier->bytes += bytes) > MAX_BYTES ? -E2BIG : 0;
+    if ((copier->git_bytes += bytes) <= MAX_GIT_BYTES)
         return 0;
     return mknodat(copier->folder->dir, NO_OBJECTS_MARK, S_IFREG | 0600, 0) < 0 ? -errno : -EFBIG;
 }
@@ -158,16 +161,16 @@ static int update_dir(struct copier *copier, const char *path)
     cleanup_fd int dir = open_beneath(copier->folder->files, path, O_PATH | O_DIRECTORY, 0);
     cleanup_strv struct strv names = { 0 };
 
-    int r = dir < 0 ? dir : peek_names(dir, "", 2 * COPY_MAX_ENTRIES, &names);
+    int r = dir < 0 ? dir : peek_names(dir, "", 2 * MAX_ENTRIES, &names);
     if (r == 0)
-        r = peek_names(copier->root, path, 2 * COPY_MAX_ENTRIES, &names);
+        r = peek_names(copier->root, path, 2 * MAX_ENTRIES, &names);
     strv_sort(&names);
 
     for (size_t i = 0; i < names.len && (r == 0 || is_out_of_reach(r)); i++) {
         cleanup_free char *child = path_join(path, names.items[i]);
 
         if (!is_passed_over(copier, child))
-            r = ++copier->entries > COPY_MAX_ENTRIES ? -E2BIG : update_entry(copier, dir, child);
+            r = ++copier->entries > MAX_ENTRIES ? -E2BIG : update_entry(copier, dir, child);
     }
     return is_out_of_reach(r) ? 0 : r;
 }
@@ -195,7 +198,7 @@ int copy_update(const struct folder *folder, const char *root, const struct iden
              "this machine offers no overlay mount here, so a branch is a copy, and the workspace "
              "has over %s or %d files. Put large directories under workspace.hide in the profile, "
              "or work without a branch",
-             size_text(COPY_MAX_BYTES).text, COPY_MAX_ENTRIES);
+             size_text(MAX_BYTES).text, MAX_ENTRIES);
     fence_done(&copier.fence);
     return r;
 }

@@ -4,10 +4,6 @@
 #include "branch/folder.h"
 #include "sandbox/identity.h"
 
-#define COPY_MAX_BYTES (2048 * (uint64_t)MIB) /* reflinks are free */
-#define COPY_MAX_ENTRIES 200000
-#define COPY_MAX_GIT_BYTES (128 * MIB)
-
 /* Makes whatever the branch has not touched the same as in the workspace: at first, everything. It
  * leaves out what is hidden or unreadable, and may be interrupted at any point. Blocks. */
 int copy_update(const struct folder *folder, const char *root, const struct identity *identity,

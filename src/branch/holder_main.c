@@ -4,6 +4,7 @@
 #include "branch/branch.h"
 #include "branch/copy.h"
 #include "branch/holder_wire.h"
+#include "branch/locks.h"
 #include "branch/overlay.h"
 
 #include <sys/prctl.h>

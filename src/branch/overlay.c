@@ -37,8 +37,7 @@ static int make_namespaces(const struct identity *identity)
     return syscall(SYS_mount, NULL, "/", NULL, MS_REC | MS_SLAVE, NULL) < 0 ? -errno : 0;
 }
 
-/* Root shows the workspace as the sandbox's user would own it. The overlay will cover that mount.
- */
+/* Root mounts the workspace as the sandbox's user would own it, where the overlay will go. */
 static int open_lower(const char *root, const struct identity *identity, struct error *err)
 {
     struct loan loan = { .path = root, .as_owner = true, .copy = -1 };

@@ -8,6 +8,7 @@
 #include "branch/overlay.h"
 #include "history/scope.h"
 
+#define MAX_ENTRIES 400000
 #define CHUNK (64 * KIB)
 
 struct walk {
@@ -159,12 +160,12 @@ static int cannot_read(struct walk *walk, const char *path, int r)
 {
     if (r == -E2BIG)
         return fail(walk->err, r, "the branch has over %d entries. Remove some, or discard it",
-                    PROPOSAL_MAX_ENTRIES);
+                    MAX_ENTRIES);
     return fail(walk->err, r, "cannot read %s: %s. Run chmod or rm on it in the branch",
                 quoted(path).text, strerror(-r));
 }
 
-static int look(struct walk *walk, struct pair *pair)
+static int read_pair(struct walk *walk, struct pair *pair)
 {
     int r = status_beneath(walk->folder->files, pair->path, &pair->ours)
                 ?: status_beneath(walk->root, pair->path, &pair->theirs);
@@ -176,7 +177,7 @@ static int look(struct walk *walk, struct pair *pair)
         pair->ours.st_mode = 0;
     }
     pair->has_base = base_find(walk->folder->bases, pair->path, &pair->base);
-    return ++walk->entries > PROPOSAL_MAX_ENTRIES ? -E2BIG : r;
+    return ++walk->entries > MAX_ENTRIES ? -E2BIG : r;
 }
 
 /* A directory that was new to both sides has replaced nothing, however the overlay marks it. */
@@ -194,7 +195,7 @@ static int walk_entry(struct walk *walk, const char *path, struct inherited abov
 {
     struct pair pair = { .path = path };
 
-    int r = look(walk, &pair);
+    int r = read_pair(walk, &pair);
     if (r < 0)
         return cannot_read(walk, path, r);
     if (!above.guarded && (fence_match(walk->fence, path, pair.ours.st_mode) ||
@@ -220,9 +221,9 @@ static int walk_dir(struct walk *walk, const struct pair *dir, const struct inhe
     int r = 0;
 
     if (S_ISDIR(dir->ours.st_mode))
-        r = peek_names(walk->folder->files, dir->path, PROPOSAL_MAX_ENTRIES, &names);
+        r = peek_names(walk->folder->files, dir->path, MAX_ENTRIES, &names);
     if (r == 0 && S_ISDIR(dir->theirs.st_mode) && may_have_removed)
-        r = peek_names(walk->root, dir->path, PROPOSAL_MAX_ENTRIES, &names);
+        r = peek_names(walk->root, dir->path, MAX_ENTRIES, &names);
     if (r < 0)
         return cannot_read(walk, dir->path, r);
 

@@ -4,8 +4,6 @@
 #include "branch/folder.h"
 #include "history/landing.h"
 
-#define PROPOSAL_MAX_ENTRIES 400000
-
 /* Zeroed is empty. Paths are sorted by component, parents first. */
 struct proposal {
     struct edits edits;

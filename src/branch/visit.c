@@ -5,9 +5,8 @@
 #include "base/utf8.h"
 #include "branch/bases.h"
 #include "branch/internal.h"
+#include "branch/locks.h"
 #include "branch/overlay.h"
-#include "history/entry.h"
-#include "history/landing.h"
 #include "history/scope.h"
 
 /* Removed entries are looked up on the loop. Past this many, their count is a lower bound. */
@@ -40,8 +39,8 @@ static void note_cover(struct branch *branch, const char *path)
 static void add_base(struct branch *branch, const char *path, const struct stat *original)
 {
     const struct folder *folder = &branch->folder;
-    struct base base = { .since = folder_busy_since(folder), .noted = (int64_t)wall_clock_us() },
-                above;
+    struct base base = { .since = folder_busy_since(folder), .noted = (int64_t)wall_clock_us() };
+    struct base above;
 
     if (base_find_above(folder->bases, path, &above))
         base.since = MIN(base.since, above.since);

@@ -36,6 +36,7 @@ struct connection {
 
 static void advance(void *data);
 static enum step read_request(struct connection *connection);
+static enum step linger(struct connection *connection);
 
 static void drop_origin(struct connection *connection)
 {
@@ -67,8 +68,6 @@ static void abort_connection(void *data)
     close_connection(connection);
 }
 
-static enum step linger(struct connection *connection);
-
 /* Between requests there is nothing to cut short. */
 static void on_deadline(void *data)
 {
@@ -80,7 +79,7 @@ static void on_deadline(void *data)
         abort_connection(connection);
 }
 
-static void allow_time(struct connection *connection, double ms)
+static void set_deadline(struct connection *connection, double ms)
 {
     if (connection->owner)
         timer_start(&connection->deadline, connection->proxy->loop,
@@ -91,7 +90,7 @@ static void note_activity(struct connection *connection)
 {
     bool is_half_closed = connection->client.has_ended || connection->origin.has_ended;
 
-    allow_time(connection, is_half_closed ? HALF_CLOSED_MS : connection->proxy->idle_ms);
+    set_deadline(connection, is_half_closed ? HALF_CLOSED_MS : connection->proxy->idle_ms);
 }
 
 static void report(struct connection *connection, bool allowed, const char *notice)
@@ -114,10 +113,10 @@ static enum step linger(struct connection *connection)
     return wire_gather(client, HEAD_MAX_BYTES) ? STEP_WAIT : STEP_CLOSE;
 }
 
-static enum step wind_up(struct connection *connection)
+static enum step begin_linger(struct connection *connection)
 {
     drop_origin(connection);
-    allow_time(connection, LINGER_MS);
+    set_deadline(connection, LINGER_MS);
     connection->phase = linger;
     return STEP_AGAIN;
 }
@@ -127,7 +126,7 @@ static enum step refuse(struct connection *connection, const char *status, const
     if (connection->is_service)
         return STEP_ABORT;
     http_add_refusal(&connection->client.out, status, why);
-    return wind_up(connection);
+    return begin_linger(connection);
 }
 
 static char *denial(const struct connection *connection, const char *why)
@@ -201,18 +200,18 @@ static enum step begin_relay(struct connection *connection)
 
 static enum step await_request(struct connection *connection)
 {
-    allow_time(connection, HEAD_MS);
+    set_deadline(connection, HEAD_MS);
     connection->phase = read_request;
     return STEP_AGAIN;
 }
 
-static enum step deny_tunnel(struct connection *connection, const char *why)
+static enum step deny_hello(struct connection *connection, const char *why)
 {
     cleanup_free char *notice = denial(connection, why);
 
     report(connection, false, notice);
     buf_add(&connection->client.out, TLS_DENIAL, sizeof TLS_DENIAL - 1);
-    return wind_up(connection);
+    return begin_linger(connection);
 }
 
 /* The server is heard meanwhile, since in some protocols it speaks first. */
@@ -234,14 +233,14 @@ static enum step inspect_tunnel(struct connection *connection)
         flow_done(&connection->down);
         return await_request(connection);
     case TUNNEL_DENIED:
-        return deny_tunnel(connection, why.text);
+        return deny_hello(connection, why.text);
     case TUNNEL_UNDECIDED:
         break;
     }
     if (client->in.len == 0)
         note_activity(connection);
     else if (was_silent)
-        allow_time(connection, HEAD_MS);
+        set_deadline(connection, HEAD_MS);
     if (is_open)
         return STEP_WAIT;
     if (!client->has_ended)
@@ -261,7 +260,7 @@ static enum step run_exchange(struct connection *connection)
         drop_origin(connection);
         return await_request(connection);
     case EXCHANGE_CLOSE:
-        return wind_up(connection);
+        return begin_linger(connection);
     case EXCHANGE_UPGRADED:
         exchange_done(&connection->exchange);
         return begin_relay(connection);

@@ -2,55 +2,6 @@
 
 #include <ctype.h>
 #include <errno.h>
-#include <strings.h>
-
-static bool span_equal(struct span a, struct span b)
-{
-    return a.len == b.len && strncasecmp(a.at, b.at, a.len) == 0;
-}
-
-bool span_is(struct span span, const char *text)
-{
-    return span_equal(span, span_of(text));
-}
-
-bool span_is_token(struct span span)
-{
-    for (size_t i = 0; i < span.len; i++)
-        if (!isalnum((unsigned char)span.at[i]) &&
-            !(span.at[i] && strchr("!#$%&'*+-.^_`|~", span.at[i])))
-            return false;
-    return span.len > 0;
-}
-
-struct span span_cut(struct span *span, char separator)
-{
-    const char *found = memchr(span->at, separator, span->len);
-    struct span before = { span->at, found ? (size_t)(found - span->at) : span->len };
-    size_t used = before.len + (found ? 1 : 0);
-
-    *span = (struct span){ span->at + used, span->len - used };
-    return before;
-}
-
-bool span_skip(struct span *span, const char *prefix)
-{
-    size_t len = strlen(prefix);
-
-    if (span->len < len || strncasecmp(span->at, prefix, len) != 0)
-        return false;
-    *span = (struct span){ span->at + len, span->len - len };
-    return true;
-}
-
-static struct span trim(struct span span)
-{
-    while (span.len && isblank((unsigned char)*span.at))
-        span = (struct span){ span.at + 1, span.len - 1 };
-    while (span.len && isblank((unsigned char)span.at[span.len - 1]))
-        span.len--;
-    return span;
-}
 
 int head_reject(struct head *head, const char *problem)
 {
@@ -83,7 +34,7 @@ static int add_field(struct head *head, struct span line)
         return head_reject(head, "it has a malformed header");
     if (head->field_count == HEAD_MAX_FIELDS)
         return head_reject(head, "it has too many headers");
-    head->fields[head->field_count++] = (struct head_field){ name, trim(value) };
+    head->fields[head->field_count++] = (struct head_field){ name, span_trim(value) };
     return 0;
 }
 
@@ -126,7 +77,7 @@ bool head_lists(const struct head *head, const char *name, struct span item)
 
         if (span_is(head->fields[i].name, name))
             while (list.len && seen++ < HEAD_MAX_ITEMS)
-                if (span_equal(trim(span_cut(&list, ',')), item))
+                if (span_equal(span_trim(span_cut(&list, ',')), item))
                     return true;
     }
     return false;

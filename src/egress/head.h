@@ -3,16 +3,11 @@
 #pragma once
 
 #include "base/buf.h"
+#include "egress/span.h"
 
 #define HEAD_MAX_BYTES (64 * KIB)
 #define HEAD_MAX_FIELDS 256
 #define HEAD_MAX_ITEMS 32
-
-/* Part of the text that was parsed. */
-struct span {
-    const char *at;
-    size_t len;
-};
 
 struct head_field {
     struct span name, value;
@@ -41,18 +36,3 @@ bool head_lists(const struct head *head, const char *name, struct span item);
 /* Appends the fields that a proxy passes on: all but Host and those meant for one hop. The two that
  * frame the body always pass, because the body passes as it is. */
 void head_add_end_to_end(const struct head *head, struct buf *out);
-
-static inline struct span span_of(const char *text)
-{
-    return (struct span){ text, strlen(text) };
-}
-
-/* Ignores letter case. */
-bool span_is(struct span span, const char *text);
-bool span_is_token(struct span span);
-
-/* Returns what comes before the first `separator`, or all; leaves what comes after it. */
-struct span span_cut(struct span *span, char separator);
-
-/* Drops `prefix`, in any letter case, if the span starts with it. */
-bool span_skip(struct span *span, const char *prefix);

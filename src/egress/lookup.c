@@ -5,7 +5,6 @@
 
 #include <ifaddrs.h>
 #include <netdb.h>
-#include <signal.h>
 #include <stdatomic.h>
 
 #define MAX_THREADS 64

@@ -1,6 +1,7 @@
 #include "egress/upstream.h"
 
-#include "egress/head.h"
+#include "base/buf.h"
+#include "egress/span.h"
 
 static void add_decoded(struct buf *out, struct span text)
 {

@@ -1,5 +1,7 @@
 #include "mcp/dispatch.h"
 
+#define BATCH_MAX_MESSAGES 1024
+
 static bool is_absent(const cJSON *value)
 {
     return !value || cJSON_IsNull(value);

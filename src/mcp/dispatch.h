@@ -3,6 +3,4 @@
 
 #include "mcp/methods.h"
 
-#define BATCH_MAX_MESSAGES 1024
-
 void dispatch_line(struct peer *peer, const struct framed_line *line);

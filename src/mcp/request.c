@@ -5,6 +5,9 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+/* Past this, the results still to come in a batch are replaced by errors. */
+#define BATCH_MAX_BYTES (16 * MIB)
+
 struct batch {
     struct outbox *outbox;
     unsigned holders;

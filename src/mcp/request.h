@@ -4,9 +4,6 @@
 #include "mcp/revision.h"
 #include "mcp/transport.h"
 
-/* Past this, the results still to come in a batch are replaced by errors. */
-#define BATCH_MAX_BYTES (16 * MIB)
-
 enum rpc_error {
     RPC_PARSE_ERROR = -32700,
     RPC_INVALID_REQUEST = -32600,

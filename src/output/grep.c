@@ -1,30 +1,17 @@
-/* The search process. It is short-lived and has limits of its own, so it reads the text whole. */
-#include "base/fd.h"
-#include "base/utf8.h"
-#include "output/saved.h"
-#include "output/search.h"
-#include "output/search_wire.h"
+#include "output/grep.h"
 
+#include "base/utf8.h"
+
+#include <errno.h>
 #include <inttypes.h>
 #include <locale.h>
 #include <regex.h>
-#include <signal.h>
-#include <stdio.h>
-#include <sys/prctl.h>
-#include <sys/resource.h>
+#include <unistd.h>
 
 /* Of a longer line, only this many characters around the match are shown. */
 #define MAX_LINE_CHARS 1000
 /* Room for a line's number and the two notes on what was cut from it. */
 #define LINE_OVERHEAD 100
-
-/* Unbroken text: the part before the gap, or the part after it. */
-struct span {
-    struct buf text;
-    size_t skip; /* bytes at the start that must not be used */
-    struct place from;
-    bool ends_at_gap;
-};
 
 struct line {
     const char *start, *end; /* without the newline */
@@ -32,59 +19,28 @@ struct line {
 };
 
 struct grep {
-    struct search_request request;
+    const struct search_request *request;
     regex_t regex;
-    const struct span *span;
+    const struct stretch *stretch;
 
     struct buf out;
     size_t chars;
     uint64_t matches, last_matched, last_shown, next_line;
 };
 
-/* The limit on address space is added to what is mapped already, which under a sanitizer is vast.
- */
-static int limit_self(void)
+static const char *stretch_start(const struct stretch *stretch)
 {
-    cleanup_buf struct buf statm = { 0 };
-
-    int r = read_file(AT_FDCWD, "/proc/self/statm", KIB, &statm);
-    if (r < 0)
-        return r;
-
-    rlim_t mapped = strtoull(buf_str(&statm), NULL, 10) * sysconf(_SC_PAGESIZE);
-    const struct {
-        int resource;
-        rlim_t most;
-    } limits[] = {
-        { RLIMIT_AS, mapped + SEARCH_MAX_MEMORY },
-        { RLIMIT_CPU, SEARCH_CPU_SECONDS },
-        { RLIMIT_CORE, 0 },
-    };
-    ARRAY_FOREACH(limit, limits) {
-        struct rlimit now;
-
-        if (getrlimit(limit->resource, &now) < 0)
-            return -errno;
-        now.rlim_cur = now.rlim_max = MIN(now.rlim_cur, limit->most);
-        if (setrlimit(limit->resource, &now) < 0)
-            return -errno;
-    }
-    return prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 ? -errno : 0;
+    return buf_str(&stretch->text) + stretch->skip;
 }
 
-static const char *span_start(const struct span *span)
+static const char *stretch_end(const struct stretch *stretch)
 {
-    return buf_str(&span->text) + span->skip;
+    return buf_str(&stretch->text) + stretch->text.len;
 }
 
-static const char *span_end(const struct span *span)
+static struct line line_at(const struct stretch *stretch, const char *start, uint64_t number)
 {
-    return buf_str(&span->text) + span->text.len;
-}
-
-static struct line line_at(const struct span *span, const char *start, uint64_t number)
-{
-    const char *end = span_end(span);
+    const char *end = stretch_end(stretch);
 
     return (struct line){ start, memchr(start, '\n', end - start) ?: end, number };
 }
@@ -99,12 +55,12 @@ static const char *line_start(const char *limit, const char *byte)
 
 static bool find_match(const struct grep *grep, const char *start, const char *end, regmatch_t *ret)
 {
-    const struct span *span = grep->span;
+    const struct stretch *stretch = grep->stretch;
     int flags = REG_STARTEND;
 
-    if (start == span_start(span) && span->from.column > 0)
+    if (start == stretch_start(stretch) && stretch->from.column > 0)
         flags |= REG_NOTBOL;
-    if (end == span_end(span) && span->ends_at_gap)
+    if (end == stretch_end(stretch) && stretch->ends_at_gap)
         flags |= REG_NOTEOL;
 
     *ret = (regmatch_t){ .rm_eo = end - start };
@@ -121,7 +77,7 @@ static bool find_match(const struct grep *grep, const char *start, const char *e
  * One call over many lines is much quicker than a call for each. */
 static const char *next_match(const struct grep *grep, struct line *line)
 {
-    const char *end = span_end(grep->span);
+    const char *end = stretch_end(grep->stretch);
     regmatch_t match;
 
     while (line->start < end && find_match(grep, line->start, end, &match)) {
@@ -129,13 +85,13 @@ static const char *next_match(const struct grep *grep, struct line *line)
 
         if (start == end)
             break;
-        *line = line_at(grep->span, start, line->number + count_newlines(from, start - from));
+        *line = line_at(grep->stretch, start, line->number + count_newlines(from, start - from));
         if (from + match.rm_eo <= line->end)
             return from + match.rm_so;
         /* It ran over a newline, as [[:space:]] can. */
         if (find_match(grep, line->start, line->end, &match))
             return line->start + match.rm_so;
-        *line = line_at(grep->span, line->end + 1, line->number + 1);
+        *line = line_at(grep->stretch, line->end + 1, line->number + 1);
     }
     return NULL;
 }
@@ -147,10 +103,10 @@ static bool show_line(struct grep *grep, struct line line, const char *match, si
     size_t shown = MIN(total, max_chars);
     size_t lead = match ? utf8_count(line.start, match - line.start) : 0;
     size_t skipped = MIN(lead - MIN(lead, shown / 4), total - shown);
-    uint64_t lost = line.start == span_start(grep->span) ? grep->span->from.column : 0;
+    uint64_t lost = line.start == stretch_start(grep->stretch) ? grep->stretch->from.column : 0;
     const char *part = line.start + utf8_prefix(line.start, len, skipped);
 
-    if (grep->request.context > 0 && grep->last_shown && line.number > grep->last_shown + 1)
+    if (grep->request->context > 0 && grep->last_shown && line.number > grep->last_shown + 1)
         buf_add_str(&grep->out, "--\n");
     buf_printf(&grep->out, "%" PRIu64 "%c", line.number, match ? ':' : '-');
     if (lost + skipped > 0)
@@ -162,7 +118,7 @@ static bool show_line(struct grep *grep, struct line line, const char *match, si
 
     grep->chars += utf8_count(grep->out.data + before, grep->out.len - before);
     grep->last_shown = line.number;
-    return grep->chars <= grep->request.budget;
+    return grep->chars <= grep->request->budget;
 }
 
 static void take_back(struct grep *grep, size_t len)
@@ -174,15 +130,15 @@ static void take_back(struct grep *grep, size_t len)
 /* Adds a matching line and the context before it, or nothing if they do not fit. */
 static bool show_match(struct grep *grep, struct line line, const char *match)
 {
-    const char *limit = span_start(grep->span);
+    const char *limit = stretch_start(grep->stretch);
     size_t before = grep->out.len;
     struct line at = line;
     bool fits = true;
 
-    while (at.start > limit && line.number - at.number < grep->request.context &&
+    while (at.start > limit && line.number - at.number < grep->request->context &&
            at.number > grep->last_shown + 1)
-        at = line_at(grep->span, line_start(limit, at.start - 1), at.number - 1);
-    for (; fits && at.number < line.number; at = line_at(grep->span, at.end + 1, at.number + 1))
+        at = line_at(grep->stretch, line_start(limit, at.start - 1), at.number - 1);
+    for (; fits && at.number < line.number; at = line_at(grep->stretch, at.end + 1, at.number + 1))
         fits = show_line(grep, at, NULL, MAX_LINE_CHARS);
     if (fits && show_line(grep, line, match, MAX_LINE_CHARS))
         return true;
@@ -193,7 +149,7 @@ static bool show_match(struct grep *grep, struct line line, const char *match)
 /* For a first match that does not fit: every page must make progress. */
 static void show_match_alone(struct grep *grep, struct line line, const char *match)
 {
-    size_t budget = grep->request.budget;
+    size_t budget = grep->request->budget;
 
     grep->last_shown = 0;
     show_line(grep, line, match,
@@ -204,10 +160,10 @@ static void show_match_alone(struct grep *grep, struct line line, const char *ma
 /* Adds what fits of the context after a match, short of the line that starts at `limit`. */
 static void show_following(struct grep *grep, struct line line, const char *limit)
 {
-    for (uint64_t left = grep->request.context; left > 0 && limit - line.end > 1; left--) {
+    for (uint64_t left = grep->request->context; left > 0 && limit - line.end > 1; left--) {
         size_t before = grep->out.len;
 
-        line = line_at(grep->span, line.end + 1, line.number + 1);
+        line = line_at(grep->stretch, line.end + 1, line.number + 1);
         if (!show_line(grep, line, NULL, MAX_LINE_CHARS)) {
             take_back(grep, before);
             grep->last_shown = line.number - 1;
@@ -217,18 +173,19 @@ static void show_following(struct grep *grep, struct line line, const char *limi
 }
 
 /* Sets `next_line` if it stops before the end. */
-static void search_span(struct grep *grep, const struct span *span)
+static void search_stretch(struct grep *grep, const struct stretch *stretch)
 {
-    const char *start = span_start(span), *end = span_end(span);
-    struct place first = { .line = MAX(grep->request.line, grep->last_matched + 1) };
-    struct line line = line_at(span, start + place_find(span->from, start, end - start, first),
-                               MAX(first.line, span->from.line));
+    const char *start = stretch_start(stretch), *end = stretch_end(stretch);
+    struct place first = { .line = MAX(grep->request->line, grep->last_matched + 1) };
+    struct line line =
+        line_at(stretch, start + place_find(stretch->from, start, end - start, first),
+                MAX(first.line, stretch->from.line));
 
-    grep->span = span;
+    grep->stretch = stretch;
     for (const char *match = next_match(grep, &line); match;) {
         struct line shown = line;
 
-        if (grep->matches == grep->request.max_matches || !show_match(grep, line, match)) {
+        if (grep->matches == grep->request->max_matches || !show_match(grep, line, match)) {
             if (grep->matches > 0) {
                 grep->next_line = line.number;
                 return;
@@ -237,32 +194,10 @@ static void search_span(struct grep *grep, const struct span *span)
         }
         grep->matches++;
         grep->last_matched = line.number;
-        line = line_at(span, MIN(line.end + 1, end), line.number + 1);
+        line = line_at(stretch, MIN(line.end + 1, end), line.number + 1);
         match = next_match(grep, &line);
         show_following(grep, shown, match ? line.start : end);
     }
-}
-
-/* The run may still be writing, over the oldest text after the gap. So that is read first, and
- * then whatever may have changed meanwhile is given up. */
-static void load_spans(struct saved *saved, struct span *head, struct span *tail)
-{
-    uint64_t read_from = saved_resume(saved).offset;
-
-    saved_read(saved, read_from, SIZE_MAX, &tail->text);
-    struct place resume;
-    uint64_t ring_first;
-    do {
-        ring_first = saved->ring_first;
-        resume = saved_resume(saved);
-        saved_refresh(saved);
-    } while (saved->ring_first != ring_first);
-
-    tail->from = resume;
-    tail->skip = MIN(resume.offset - MIN(read_from, resume.offset), tail->text.len);
-    *head = (struct span){ .from = PLACE_START, .ends_at_gap = true };
-    if (resume.offset > 0)
-        saved_read(saved, 0, SIZE_MAX, &head->text);
 }
 
 static bool is_ascii(const char *text, size_t len)
@@ -270,10 +205,10 @@ static bool is_ascii(const char *text, size_t len)
     return utf8_count(text, len) == len;
 }
 
-static int compile(struct grep *grep, const struct span *head, const struct span *tail)
+static int compile(struct grep *grep, const struct stretch *head, const struct stretch *tail,
+                   struct error *err)
 {
-    const char *pattern = grep->request.pattern;
-    char why[256];
+    const char *pattern = grep->request->pattern;
 
     /* Matching by byte is quicker, where it means the same. */
     if (!is_ascii(pattern, strlen(pattern)) || !is_ascii(head->text.data, head->text.len) ||
@@ -283,56 +218,23 @@ static int compile(struct grep *grep, const struct span *head, const struct span
     int r = regcomp(&grep->regex, pattern, REG_EXTENDED | REG_NEWLINE);
     if (r == 0)
         return 0;
-    regerror(r, &grep->regex, why, sizeof why);
-    fputs(why, stderr);
-    return r == REG_ESPACE ? SEARCH_EXIT_NO_MEMORY : SEARCH_EXIT_BAD_PATTERN;
+    regerror(r, &grep->regex, err->text, sizeof err->text);
+    return r == REG_ESPACE ? -ENOMEM : -EINVAL;
 }
 
-static int send_reply(const struct grep *grep, const struct saved *saved)
+int grep_stretches(const struct search_request *request, const struct stretch *head,
+                   const struct stretch *tail, struct grep_result *ret, struct error *err)
 {
-    struct search_reply reply = { .next_line = grep->next_line };
-    cleanup_free char *gap = saved_describe_gap(saved);
-    const char *none = grep->matches > 0 ? ""
-                       : strstr(grep->request.pattern, "\\d")
-                           ? "No line matches. POSIX patterns have no \\d: write [0-9]."
-                           : "No line matches.";
+    struct grep grep = { .request = request };
 
-    snprintf(reply.notice, sizeof reply.notice, "%s%s%s", none, *none && gap ? " " : "", gap ?: "");
-    return write_all(STDOUT_FILENO, &reply, sizeof reply)
-               ?: write_all(STDOUT_FILENO, grep->out.data, grep->out.len);
-}
+    int r = compile(&grep, head, tail, err);
+    if (r < 0)
+        return r;
 
-static int receive_request(struct search_request *request, struct saved *saved)
-{
-    cleanup_buf struct buf bytes = { 0 };
-
-    if (isatty(STDIN_FILENO) || read_all(STDIN_FILENO, MIB, &bytes) < 0 ||
-        bytes.len < sizeof *request)
-        return -EINVAL;
-    memcpy(request, bytes.data, sizeof *request);
-    return saved_import(saved, bytes.data + sizeof *request, bytes.len - sizeof *request,
-                        SEARCH_FILE_FD);
-}
-
-int search_main(maybe_unused int argc, maybe_unused char **argv)
-{
-    struct grep grep = { 0 };
-    struct span head, tail = { 0 };
-    struct saved saved;
-
-    if (limit_self() < 0 || receive_request(&grep.request, &saved) < 0) {
-        log_error("__search is for the server's own use");
-        return EXIT_FAILURE;
-    }
-    load_spans(&saved, &head, &tail);
-
-    int status = compile(&grep, &head, &tail);
-    if (status == 0) {
-        search_span(&grep, &head);
-        if (!grep.next_line)
-            search_span(&grep, &tail);
-        status = send_reply(&grep, &saved) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
-    }
-    /* Nothing needs freeing, and a leak check at exit would not fit under the memory limit. */
-    _exit(status);
+    search_stretch(&grep, head);
+    if (!grep.next_line)
+        search_stretch(&grep, tail);
+    regfree(&grep.regex);
+    *ret = (struct grep_result){ grep.out, grep.matches, grep.next_line };
+    return 0;
 }

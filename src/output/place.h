@@ -2,7 +2,6 @@
 #pragma once
 
 #include "base/utf8.h"
-#include "base/util.h"
 
 struct place {
     uint64_t offset; /* bytes before it */
@@ -11,8 +10,6 @@ struct place {
 };
 
 #define PLACE_START ((struct place){ .line = 1 })
-
-/* The most bytes that one character takes. */
 
 static inline bool is_continuation(char byte)
 {

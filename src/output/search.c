@@ -1,4 +1,4 @@
-/* The server's side of a search. grep.c is the child's. */
+/* The server's side of a search. search_main.c is the child's. */
 #include "output/search.h"
 
 #include "base/command.h"

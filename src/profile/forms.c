@@ -119,7 +119,7 @@ static int check_host(const cJSON *value, struct error *err)
                    : 0;
 }
 
-static int check_device(cJSON *value, struct error *err)
+static int check_device(const cJSON *value, struct error *err)
 {
     if (!after_prefix(value->valuestring, "/dev/") || strstr(value->valuestring, ".."))
         return fail(err, -EINVAL,

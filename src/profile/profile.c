@@ -1,6 +1,7 @@
 /* Finds a profile by name or path, and follows `extends` down to the built-in default. */
 #include "profile/profile.h"
 
+#include "base/dir.h"
 #include "base/embedded.h"
 #include "base/path.h"
 #include "base/schema.h"
@@ -8,8 +9,8 @@
 #include "profile/layer.h"
 #include "profile/settings.h"
 
-#include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <sys/stat.h>
 
 #define MAX_FILES 16
@@ -181,15 +182,14 @@ static void add_name(struct strv *names, const char *file)
 void profile_list(struct strv *names)
 {
     cleanup_free char *dir = user_dir();
-    cleanup_free struct dirent **entries = NULL;
+    cleanup_strv struct strv files = { 0 };
 
     for (const struct embedded *file = embedded_files; file->path; file++)
         if (path_within(file->path, BUILT_IN_DIR))
             add_name(names, path_name(file->path));
 
-    int count = scandir(dir, &entries, NULL, alphasort);
-    for (int i = 0; i < count; i++) {
-        add_name(names, entries[i]->d_name);
-        free(entries[i]);
-    }
+    dir_list(AT_FDCWD, dir, SIZE_MAX, &files);
+    strv_sort(&files);
+    STRV_FOREACH(file, &files)
+        add_name(names, file);
 }

@@ -11,16 +11,16 @@
 #define MAX_UNPAIRED 4096
 
 /* How far one file has been read: always to the end of a line. */
-struct place {
+struct bookmark {
     uint64_t number; /* 0 for no file */
     off_t offset;
 };
 
 struct audit_reader {
     char *workspace_dir, *dir;
-    struct place current;
-    struct place previous; /* a server that had just opened it may still add a record */
-    cJSON *running;        /* an array of start records */
+    struct bookmark current;
+    struct bookmark previous; /* a server that had just opened it may still add a record */
+    cJSON *running;           /* an array of start records */
     size_t skipped;
 };
 
@@ -75,7 +75,7 @@ static cJSON *parse_record(struct audit_reader *reader, const char *line, size_t
     return NULL;
 }
 
-static void hold(cJSON *list, cJSON *record)
+static void keep_unpaired(cJSON *list, cJSON *record)
 {
     if (cJSON_GetArraySize(list) >= MAX_UNPAIRED)
         cJSON_DeleteItemFromArray(list, 0);
@@ -126,7 +126,7 @@ static void report_ended(struct pass *pass, const cJSON *start, const cJSON *end
 static void report_running(struct pass *pass, cJSON *start)
 {
     report(pass, start, NULL, "running");
-    hold(pass->reader->running, start);
+    keep_unpaired(pass->reader->running, start);
 }
 
 /* A server that was alive when the pass began may have ended the run since, and one that was not
@@ -139,26 +139,27 @@ static bool is_lost(const struct pass *pass, const cJSON *start)
            !stop_switch_is_alive(pass->reader->workspace_dir, server);
 }
 
-/* Reads the whole lines that follow `place`, and moves it past them. */
-static int read_lines(const struct audit_reader *reader, struct place *place, struct buf *lines,
-                      struct error *err)
+/* Reads the whole lines that follow `bookmark`, and moves it past them. */
+static int read_lines(const struct audit_reader *reader, struct bookmark *bookmark,
+                      struct buf *lines, struct error *err)
 {
-    cleanup_free char *path = audit_file_path(reader->dir, place->number);
+    cleanup_free char *path = audit_file_path(reader->dir, bookmark->number);
     cleanup_fd int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 
     /* It has been emptied, or replaced. */
-    if (fd >= 0 && lseek(fd, 0, SEEK_END) < place->offset)
-        place->offset = 0;
+    if (fd >= 0 && lseek(fd, 0, SEEK_END) < bookmark->offset)
+        bookmark->offset = 0;
 
-    int r = fd < 0 || lseek(fd, place->offset, SEEK_SET) < 0 ? -errno
-                                                             : read_all(fd, MAX_FILE_BYTES, lines);
+    int r = fd < 0 || lseek(fd, bookmark->offset, SEEK_SET) < 0
+                ? -errno
+                : read_all(fd, MAX_FILE_BYTES, lines);
     if (r < 0 && r != -ENOENT)
         return fail(err, r, "cannot read the audit log %s: %s", path, strerror(-r));
 
     const char *last = memrchr(buf_str(lines), '\n', lines->len);
     if (lines->len)
         buf_set_len(lines, last ? last + 1 - lines->data : 0);
-    place->offset += (off_t)lines->len;
+    bookmark->offset += (off_t)lines->len;
     return 0;
 }
 
@@ -173,7 +174,7 @@ static int list_files(const struct audit_reader *reader, struct audit_files *fil
 static void take_going_back(struct pass *pass, cJSON *record)
 {
     if (is_event(record, "end")) {
-        hold(pass->ends, record);
+        keep_unpaired(pass->ends, record);
         return;
     }
 
@@ -186,10 +187,10 @@ static void take_going_back(struct pass *pass, cJSON *record)
         report_running(pass, take_ptr(start));
 }
 
-static int read_file_back(struct pass *pass, struct place *place, struct error *err)
+static int read_file_back(struct pass *pass, struct bookmark *bookmark, struct error *err)
 {
     cleanup_buf struct buf lines = { 0 };
-    int r = read_lines(pass->reader, place, &lines, err);
+    int r = read_lines(pass->reader, bookmark, &lines, err);
 
     for (size_t left = r < 0 ? 0 : lines.len; left > 0 && !pass->has_enough;) {
         const char *before = memrchr(lines.data, '\n', left - 1);
@@ -212,11 +213,11 @@ int audit_read_back(struct audit_reader *reader, audit_run_fn *on_run, void *dat
     stop_switch_list(reader->workspace_dir, &pass.servers);
     int r = list_files(reader, &files, err);
     for (size_t age = 0; age < files.count && r == 0 && !pass.has_enough; age++) {
-        struct place place = { .number = files.numbers[files.count - 1 - age] };
+        struct bookmark bookmark = { .number = files.numbers[files.count - 1 - age] };
 
-        r = read_file_back(&pass, &place, err);
+        r = read_file_back(&pass, &bookmark, err);
         if (age < 2)
-            *(age == 0 ? &reader->current : &reader->previous) = place;
+            *(age == 0 ? &reader->current : &reader->previous) = bookmark;
     }
     /* Their starts went with an old file, or could not be written. */
     for (const cJSON *end = pass.ends->child; end && r == 0 && !pass.has_enough; end = end->next)
@@ -226,10 +227,10 @@ int audit_read_back(struct audit_reader *reader, audit_run_fn *on_run, void *dat
     return r;
 }
 
-static int read_file_on(struct pass *pass, struct place *place, struct error *err)
+static int read_file_on(struct pass *pass, struct bookmark *bookmark, struct error *err)
 {
     cleanup_buf struct buf lines = { 0 };
-    int r = place->number ? read_lines(pass->reader, place, &lines, err) : 0;
+    int r = bookmark->number ? read_lines(pass->reader, bookmark, &lines, err) : 0;
 
     for (size_t at = 0, len; r == 0 && at < lines.len; at += len + 1) {
         len = (char *)rawmemchr(lines.data + at, '\n') - (lines.data + at);
@@ -268,7 +269,7 @@ int audit_read_on(struct audit_reader *reader, audit_run_fn *on_run, void *data,
     int r = list_files(reader, &files, err);
     /* The log was deleted, and its numbers begin again. */
     if (r == 0 && (!files.count || files.numbers[files.count - 1] < reader->current.number))
-        reader->current = reader->previous = (struct place){ 0 };
+        reader->current = reader->previous = (struct bookmark){ 0 };
     if (r == 0)
         r = read_file_on(&pass, &reader->previous, err)
                 ?: read_file_on(&pass, &reader->current, err);
@@ -276,7 +277,7 @@ int audit_read_on(struct audit_reader *reader, audit_run_fn *on_run, void *data,
         if (files.numbers[i] <= reader->current.number)
             continue;
         reader->previous = reader->current;
-        reader->current = (struct place){ .number = files.numbers[i] };
+        reader->current = (struct bookmark){ .number = files.numbers[i] };
         r = read_file_on(&pass, &reader->current, err);
     }
     if (r == 0)

@@ -7,7 +7,6 @@
 
 #include <bsd/stdlib.h>
 #include <poll.h>
-#include <signal.h>
 #include <sys/socket.h>
 
 #define FIRST_BACKOFF_MS 250
@@ -51,7 +50,7 @@ static int attempt(const struct errand *errand, double deadline, double *ret_wai
                 response.status);
 }
 
-static int persist(const struct errand *errand, struct error *err)
+static int attempt_until_deadline(const struct errand *errand, struct error *err)
 {
     double deadline = now_ms() + errand->collector.timeout_ms;
     bool is_last = false;
@@ -73,14 +72,13 @@ static void *run_errand(void *data)
     struct errand *errand = data;
     struct error err;
 
-    if (persist(errand, &err) == 0)
+    if (attempt_until_deadline(errand, &err) == 0)
         *err.text = '\0';
     send(errand->fd, err.text, strlen(err.text) + 1, MSG_NOSIGNAL);
     errand_free(errand);
     return NULL;
 }
 
-/* With every signal blocked, so that they stay the loop's and SIGPIPE does no harm. */
 static void on_outcome(uv_poll_t *poll, maybe_unused int status, maybe_unused int events)
 {
     struct delivery *delivery = container_of(poll, struct delivery, poll);

@@ -67,7 +67,7 @@ static char *percent_decode(const char *text, const char *end)
         buf_add_char(&plain, (char)byte);
         text += is_escape ? 3 : 1;
     }
-    return xstrdup(buf_str(&plain));
+    return buf_take(&plain);
 }
 
 static void set_pair(struct strv *pairs, const char *name, const char *value)

@@ -3,6 +3,7 @@
 #include "base/dir.h"
 #include "base/fd.h"
 #include "base/pidfd.h"
+#include "base/procfs.h"
 
 #include <poll.h>
 #include <signal.h>
@@ -24,12 +25,11 @@ static struct process look_at(pid_t pid)
 
     read_file(AT_FDCWD, path, MAX_STATUS_BYTES, &status);
 
-    const char *parent = strstr(buf_str(&status), "\nPPid:");
     const char *pids = strstr(buf_str(&status), "\nNSpid:");
-    if (!parent || !pids)
+    if (!pids)
         return (struct process){ 0 };
     return (struct process){
-        .parent = (pid_t)strtol(parent + strlen("\nPPid:"), NULL, 10),
+        .parent = (pid_t)procfs_value(status.data, "PPid:"),
         .leads_namespace = after_prefix(strchrnul(pids + 1, '\n') - 2, "\t1"),
     };
 }
