@@ -45,11 +45,13 @@ static void list_one(struct chore *chore, const char *name)
     add_summary(&chore->outcome, name, &folder, &proposal)->is_unreadable = r < 0;
 }
 
-static int list(struct chore *chore)
+static int list(struct chore *chore, struct error *err)
 {
     cleanup_strv struct strv names = { 0 };
 
-    folder_list(chore->shelf, &names);
+    int r = folder_list(chore->shelf, &names, err);
+    if (r < 0)
+        return r;
     STRV_FOREACH(name, &names)
         list_one(chore, name);
     word_list(&chore->outcome);
@@ -62,7 +64,9 @@ static int open_named(struct chore *chore, struct error *err)
     const char *name = chore->request.name;
     cleanup_strv struct strv names = { 0 };
 
-    folder_list(chore->shelf, &names);
+    int r = folder_list(chore->shelf, &names, err);
+    if (r < 0)
+        return r;
     if (name && strv_contains(&names, name))
         return folder_open(&chore->folder, chore->shelf, name, err);
 
@@ -190,7 +194,7 @@ int chore_prepare(struct chore *chore)
     case BRANCH_DISCARD:
         return open_named(chore, err) ?: prepare_discard(chore, err);
     default:
-        return list(chore);
+        return list(chore, err);
     }
 }
 

@@ -6,6 +6,7 @@
 #include "base/hash.h"
 #include "base/json.h"
 #include "base/path.h"
+#include "base/procfs.h"
 
 #include <sys/stat.h>
 
@@ -24,20 +25,23 @@ void folder_done(struct folder *folder)
     close_fd(&folder->bases);
 }
 
-static void list_by_suffix(const char *shelf, const char *suffix, struct strv *stems)
+static int list_by_suffix(const char *shelf, const char *suffix, struct strv *stems)
 {
     cleanup_strv struct strv names = { 0 };
 
-    dir_list(AT_FDCWD, shelf, MAX_SHELF_ENTRIES, &names);
+    int r = dir_list(AT_FDCWD, shelf, MAX_SHELF_ENTRIES, &names);
     STRV_FOREACH(name, &names)
         if (ends_with(name, suffix))
             strv_push(stems, xstrndup(name, strlen(name) - strlen(suffix)));
     strv_sort(stems);
+    return r == -ENOENT ? 0 : r;
 }
 
-void folder_list(const char *shelf, struct strv *names)
+int folder_list(const char *shelf, struct strv *names, struct error *err)
 {
-    list_by_suffix(shelf, SUFFIX, names);
+    int r = list_by_suffix(shelf, SUFFIX, names);
+
+    return r < 0 ? fail(err, r, "cannot read %s: %s", shelf, strerror(-r)) : 0;
 }
 
 int folder_open(struct folder *folder, const char *shelf, const char *name, struct error *err)
@@ -55,10 +59,13 @@ static int open_parts(struct folder *folder, struct error *err)
     close_fd(&folder->files);
     close_fd(&folder->bases);
     folder->files = openat(folder->dir, FOLDER_FILES, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    folder->bases = openat(folder->dir, "bases", O_PATH | O_DIRECTORY | O_CLOEXEC);
-    if (folder->files < 0 || folder->bases < 0)
-        return fail(err, -EINVAL, "%s is damaged. Discard the branch", folder->path);
-    return 0;
+    if (folder->files >= 0)
+        folder->bases = openat(folder->dir, "bases", O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (folder->bases >= 0)
+        return 0;
+    if (is_shortage(-errno))
+        return fail_errno(err, "cannot open %s", folder->path);
+    return fail(err, -EINVAL, "%s is damaged. Discard the branch", folder->path);
 }
 
 int folder_read(struct folder *folder, struct error *err)
@@ -66,8 +73,12 @@ int folder_read(struct folder *folder, struct error *err)
     cleanup_buf struct buf text = { 0 };
 
     folder->kind = BRANCH_UNFINISHED;
-    if (read_file(folder->dir, "branch.json", KIB, &text) == -ENOENT)
+
+    int r = read_file(folder->dir, "branch.json", KIB, &text);
+    if (r == -ENOENT)
         return 0;
+    if (is_shortage(r))
+        return fail(err, r, "cannot read %s: %s", folder->path, strerror(-r));
 
     cleanup_json cJSON *facts = json_parse(buf_str(&text), text.len, NULL);
     const char *kind = json_get_string(facts, "kind");
@@ -99,14 +110,13 @@ int folder_create(const char *shelf, const char *name, struct error *err)
     cleanup_strv struct strv names = { 0 };
     cleanup_free char *path = xasprintf("%s/%s" SUFFIX, shelf, name);
 
-    path_make_dirs(shelf);
-    cleanup_fd int dir = dir_open_locked(AT_FDCWD, shelf, LOCK_EX);
+    cleanup_fd int dir = path_make_dirs(shelf) ?: dir_open_locked(AT_FDCWD, shelf, LOCK_EX);
     if (dir < 0)
-        return fail_errno(err, "cannot create %s", shelf);
+        return fail(err, dir, "cannot create %s: %s", shelf, strerror(-dir));
 
-    folder_list(shelf, &names);
-    if (strv_contains(&names, name))
-        return 0;
+    int r = folder_list(shelf, &names, err);
+    if (r < 0 || strv_contains(&names, name))
+        return r;
     if (names.len >= MAX_BRANCHES) {
         cleanup_free char *all = strv_join(&names, ", ");
 

@@ -30,7 +30,7 @@ struct folder {
 void folder_done(struct folder *folder);
 
 /* `shelf` is the directory of a workspace's branches. Sorted. */
-void folder_list(const char *shelf, struct strv *names);
+int folder_list(const char *shelf, struct strv *names, struct error *err);
 
 /* Makes the branch's directory, unless it is there. */
 int folder_create(const char *shelf, const char *name, struct error *err);
