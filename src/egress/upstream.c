@@ -3,6 +3,8 @@
 #include "base/buf.h"
 #include "egress/span.h"
 
+#include <ctype.h>
+
 static void add_decoded(struct buf *out, struct span text)
 {
     for (size_t i = 0; i < text.len;) {
@@ -49,6 +51,9 @@ static bool is_in_range(const char *entry, const struct host *target)
     unsigned long bits = *slash ? strtoul(slash + 1, NULL, 10) : width;
     struct address network;
 
+    /* Without a number it would be read as /0, and send every address past the user's proxy. */
+    if (*slash && !isdigit((unsigned char)slash[1]))
+        return false;
     return target->is_address && address_parse(text, &network) && bits <= width &&
            address_within(&target->address, &network, 128 - width + bits);
 }
