@@ -8,7 +8,7 @@ void redact_collect(const struct strv *names, struct strv *secrets)
 }
 
 /* A flag for each byte, or NULL if no secret occurs. All are marked before any is replaced, or one
- * that overlaps another would be left half standing. */
+ * that overlaps another, or itself, would be left half standing. */
 static bool *mark_secrets(const struct strv *secrets, const char *bytes, size_t len)
 {
     bool *is_secret = NULL;
@@ -17,7 +17,7 @@ static bool *mark_secrets(const struct strv *secrets, const char *bytes, size_t 
         size_t secret_len = strlen(secret);
 
         for (const char *at = bytes; (at = memmem(at, bytes + len - at, secret, secret_len));
-             at += secret_len) {
+             at++) {
             is_secret = is_secret ?: xcalloc(len, sizeof *is_secret);
             memset(is_secret + (at - bytes), true, secret_len);
         }
