@@ -26,7 +26,7 @@ struct quoted quoted(const char *string)
     size_t len = strnlen(string, QUOTED_BYTES);
     struct quoted ret;
 
-    while (len > 0 && (string[len] & 0xc0) == 0x80)
+    while (len > 0 && utf8_continues(string[len]))
         len--;
     utf8_add_printable(&shown, string, len);
     snprintf(ret.text, sizeof ret.text, "\"%s%s\"", buf_str(&shown), string[len] ? "..." : "");

@@ -1,10 +1,5 @@
 #include "base/utf8.h"
 
-static bool is_continuation(char byte)
-{
-    return (byte & 0xc0) == 0x80;
-}
-
 int utf8_char_len(const char *text, size_t len)
 {
     const unsigned char *bytes = (const unsigned char *)text;
@@ -48,14 +43,14 @@ size_t utf8_count(const char *text, size_t len)
     size_t chars = 0;
 
     for (size_t i = 0; i < len; i++)
-        chars += !is_continuation(text[i]);
+        chars += !utf8_continues(text[i]);
     return chars;
 }
 
 size_t utf8_prefix(const char *text, size_t len, size_t chars)
 {
     for (size_t i = 0; i < len; i++)
-        if (!is_continuation(text[i]) && chars-- == 0)
+        if (!utf8_continues(text[i]) && chars-- == 0)
             return i;
     return len;
 }

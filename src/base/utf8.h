@@ -7,6 +7,12 @@
 #define UTF8_REPLACEMENT "\xef\xbf\xbd"
 #define UTF8_BYTE_ORDER_MARK "\xef\xbb\xbf"
 
+/* Whether the byte lies within a character, rather than at its start. */
+static inline bool utf8_continues(char byte)
+{
+    return (byte & 0xc0) == 0x80;
+}
+
 /* The length of the character at the start of `text` (len > 0). 0 if the bytes are a valid but
  * unfinished one. If they are invalid, minus the number of bytes that one U+FFFD stands for. */
 int utf8_char_len(const char *text, size_t len);

@@ -1,10 +1,12 @@
 #include "cli/settings.h"
 
 #include "base/path.h"
-#include "egress/egress.h"
+#include "hosts/allow.h"
 #include "sandbox/runtime.h"
 
+#include <errno.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 static void replace(char **setting, char *value)
 {
@@ -18,7 +20,7 @@ int settings_load_profile(const struct options *options, struct profile **ret, s
     struct profile *profile = NULL;
 
     for (size_t i = 0; i < options->allow_host.len; i++)
-        if (egress_check_entry(options->allow_host.items[i], err) < 0)
+        if (allow_entry_check(options->allow_host.items[i], err) < 0)
             return fail(err, -EINVAL, "--allow-host: %s", err->text);
 
     int r = options->runtime ? runtime_find(options->runtime, &runtime, err) : 0;

@@ -9,13 +9,6 @@
 /* Above the ports that the kernel hands out, and no well-known program's. */
 #define FIRST_PROXY_PORT 61080
 
-int egress_check_entry(const char *entry, struct error *err)
-{
-    cleanup(allow_list_done) struct allow_list list = { 0 };
-
-    return allow_list_add(&list, entry, err);
-}
-
 static int choose_places(struct egress *egress, struct error *err)
 {
     const struct allow_list *allowed = &egress->proxy.allowed;

@@ -10,9 +10,6 @@
 /* What all of a server's sandboxes share: the rules, the rate and the caps. */
 struct egress;
 
-/* Whether `entry` may stand in network.allow. The error quotes it and gives the cause. */
-int egress_check_entry(const char *entry, struct error *err);
-
 /* For a profile whose network.allow is not empty. The process must ignore SIGPIPE. */
 int egress_new(uv_loop_t *loop, const struct profile *profile, struct egress **ret,
                struct error *err);

@@ -46,6 +46,7 @@ int site_plan(struct site *site, const struct branch *branch, struct plan *ret, 
         .workspace = site->root,
         .workspace_alias = site->stands_in ? NULL : site->alias,
         .home = site->home,
+        .keeps_hostname = site->machine.keeps_hostname,
         .git_is_writable = workspace_git_is_writable(site->profile),
     };
     struct substitute substitute;

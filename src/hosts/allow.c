@@ -99,3 +99,10 @@ struct host_text allow_entry_for(const struct host *target)
         entry.port = 0;
     return host_text(&entry);
 }
+
+int allow_entry_check(const char *entry, struct error *err)
+{
+    cleanup(allow_list_done) struct allow_list list = { 0 };
+
+    return allow_list_add(&list, entry, err);
+}

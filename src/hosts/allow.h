@@ -28,5 +28,7 @@ bool allow_list_has(const struct allow_list *list, const struct host *target);
 bool allow_list_admits(const struct allow_list *list, const struct address *address,
                        enum address_class class, uint16_t port);
 
+/* Whether `entry` may stand in network.allow. The error quotes it and gives the cause. */
+int allow_entry_check(const char *entry, struct error *err);
 /* The shortest entry that allows `target`. */
 struct host_text allow_entry_for(const struct host *target);

@@ -4,7 +4,6 @@
 #include <stdio.h>
 
 #define MAX_LABEL 63
-#define DIGITS "0123456789"
 
 static const char *parse_port(const char *text, uint16_t *ret)
 {

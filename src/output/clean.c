@@ -87,7 +87,7 @@ static void erase_to_cursor(struct cleaner *cleaner, struct buf *text)
 
     size_t keep = cleaner->returned ? line_start : text->len;
     for (unsigned left = cleaner->backspaces; left > 0 && keep > line_start;)
-        left -= !is_continuation(text->data[--keep]);
+        left -= !utf8_continues(text->data[--keep]);
     buf_set_len(text, keep);
     cleaner->untouched = MIN(cleaner->untouched, keep);
 }

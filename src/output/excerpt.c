@@ -91,7 +91,7 @@ static struct piece cut_tail(struct piece tail, size_t chars)
     size_t start = tail.len;
 
     while (start > 0 && chars > 0)
-        chars -= !is_continuation(tail.text[--start]);
+        chars -= !utf8_continues(tail.text[--start]);
     tail = part_of(tail, start, tail.len);
 
     const char *newline = memchr(tail.text, '\n', tail.len);

@@ -242,7 +242,7 @@ void output_latest_line(const struct output *output, size_t max_chars, struct bu
     const char *newline = memrchr(start, '\n', end - start);
     if (newline)
         start = newline + 1;
-    while (start < end && is_continuation(*start))
+    while (start < end && utf8_continues(*start))
         start++;
     buf_add(out, start, utf8_prefix(start, end - start, max_chars));
 }

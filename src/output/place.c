@@ -38,7 +38,7 @@ static size_t count_characters(const char *text, size_t len)
 size_t whole_characters(const char *text, size_t len)
 {
     for (size_t back = 1; back < UTF8_MAX_BYTES && back <= len; back++)
-        if (!is_continuation(text[len - back]))
+        if (!utf8_continues(text[len - back]))
             return utf8_char_len(text + len - back, back) == 0 ? len - back : len;
     return len;
 }

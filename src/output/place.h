@@ -11,11 +11,6 @@ struct place {
 
 #define PLACE_START ((struct place){ .line = 1 })
 
-static inline bool is_continuation(char byte)
-{
-    return (byte & 0xc0) == 0x80;
-}
-
 /* By line and column, which are known even where the offset is not. */
 static inline bool place_is_before(struct place a, struct place b)
 {

@@ -209,7 +209,7 @@ struct place saved_place_at(const struct saved *saved, uint64_t offset)
 
     read_bytes(saved, start.offset, len + UTF8_MAX_BYTES, &text);
     len = MIN(len, text.len);
-    while (len < text.len && is_continuation(text.data[len]))
+    while (len < text.len && utf8_continues(text.data[len]))
         len++;
     return place_after(start, buf_str(&text), len);
 }

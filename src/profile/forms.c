@@ -9,7 +9,6 @@
 #include <math.h>
 #include <strings.h>
 
-#define DIGITS "0123456789"
 #define MAX_SIZE 0x1p50
 
 /* "M", "MB" and "MiB" all mean 2^20, as they do to people who size memory. NAN if it is no unit. */

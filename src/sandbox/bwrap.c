@@ -44,12 +44,13 @@ static void add_isolation(const struct plan *plan, const struct filters *filters
     struct strv *command = &launch->command;
 
     /* --unshare-all would go on without a user namespace if it could not have one. */
-    strv_add(command, "--unshare-all", "--unshare-user", "--hostname", SANDBOX_HOSTNAME);
-    strv_add(command, "--uid");
+    strv_add(command, "--unshare-all", "--unshare-user", "--uid");
     strv_addf(command, "%u", plan->identity.uid);
     strv_add(command, "--gid");
     strv_addf(command, "%u", plan->identity.gid);
     strv_add(command, "--cap-drop", "ALL");
+    if (!plan->keeps_hostname)
+        strv_add(command, "--hostname", SANDBOX_HOSTNAME);
     /* No controlling terminal to type into. */
     strv_add(command, "--new-session");
     /* When the guest goes, the kernel kills everything else. */

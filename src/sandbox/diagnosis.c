@@ -39,9 +39,9 @@ const char *diagnose(const struct machine_facts *facts)
         return "WSL 1 has no Linux namespaces. In PowerShell, run `wsl --set-version "
                "<distribution> 2`";
     if (facts->is_filtered)
-        return "A seccomp filter, such as Docker's default, forbids new namespaces here. Start the "
-               "container with `--security-opt seccomp=unconfined --security-opt "
-               "apparmor=unconfined --security-opt systempaths=unconfined`";
+        return "A container's defaults are in the way. Start Docker's with `--security-opt "
+               "seccomp=unconfined --security-opt apparmor=unconfined --security-opt "
+               "systempaths=unconfined`, or Podman's with `--security-opt unmask=ALL`";
     if (facts->lacks_mount_api)
         return "codecell needs Linux 5.12 or later. Upgrade the kernel";
     if (facts->userns_switched_off)

@@ -1,9 +1,28 @@
 #include "sandbox/machine.h"
 
 #include <errno.h>
+#include <linux/seccomp.h>
+#include <sched.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #define PROBE_TIMEOUT_MS 10000
+
+/* Podman's seccomp filter allows all else that bubblewrap does, and is worth more than the name. */
+static bool filter_forbids_naming(void)
+{
+    int status = 0;
+
+    if (prctl(PR_GET_SECCOMP) != SECCOMP_MODE_FILTER)
+        return false;
+
+    pid_t child = (pid_t)syscall(SYS_clone, CLONE_NEWUSER | CLONE_NEWUTS | SIGCHLD, 0, 0, 0, 0);
+    if (child == 0)
+        _exit(sethostname(SANDBOX_HOSTNAME, strlen(SANDBOX_HOSTNAME)) < 0);
+    return child > 0 && TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) == child && status != 0;
+}
 
 static void on_limiter_ready(void *data)
 {
@@ -27,6 +46,8 @@ static int probe_bwrap(struct machine *machine, struct error *err)
     int r = bwrap_find(machine->untrusted, &machine->bwrap, err);
     if (r < 0)
         return r;
+
+    machine->keeps_hostname = filter_forbids_naming();
 
     struct child_spec spec = { .path = machine->bwrap.path, .argv = bwrap_size_probe };
     r = command_start(machine->loop, &spec, PROBE_TIMEOUT_MS, 0, on_size_probed, machine,

@@ -16,6 +16,7 @@ struct machine {
     /* Set by machine_prepare(). */
     const struct runtime *runtime;
     struct bwrap bwrap;
+    bool keeps_hostname; /* sandboxes cannot have their own */
     struct limiter *limiter;
     struct filters filters;
     struct command *probe;

@@ -98,10 +98,20 @@ static void add_accounts(struct plan *plan)
 
     plan_add_mount(plan, MOUNT_TEXT, "/etc/passwd", passwd);
     plan_add_mount(plan, MOUNT_TEXT, "/etc/group", group);
-    plan_add_mount(plan, MOUNT_TEXT, "/etc/hosts",
-                   "127.0.0.1 localhost " SANDBOX_HOSTNAME "\n::1 localhost\n");
     plan_add_mount(plan, MOUNT_TEXT, "/etc/nsswitch.conf",
                    "passwd: files\ngroup: files\nhosts: files\n");
+}
+
+static void add_hosts(struct plan *plan)
+{
+    char kept[HOST_NAME_MAX + 1] = "";
+
+    if (plan->keeps_hostname)
+        gethostname(kept, sizeof kept);
+
+    cleanup_free char *hosts = xasprintf(
+        "127.0.0.1 localhost " SANDBOX_HOSTNAME "%s%s\n::1 localhost\n", *kept ? " " : "", kept);
+    plan_add_mount(plan, MOUNT_TEXT, "/etc/hosts", hosts);
 }
 
 static int add_python(struct plan *plan, const struct python *python, struct error *err)
@@ -316,6 +326,7 @@ int plan_build(const struct plan_inputs *inputs, struct plan *ret, struct error 
     bool has_workspace = inputs->profile->workspace.mode != WORKSPACE_NONE;
     cleanup(plan_done) struct plan plan = {
         .cwd = xstrdup(has_workspace ? inputs->workspace : "/tmp"),
+        .keeps_hostname = inputs->keeps_hostname,
         .runtime = inputs->runtime,
         .identity = *inputs->identity,
         .limits = inputs->profile->limits,
@@ -325,6 +336,7 @@ int plan_build(const struct plan_inputs *inputs, struct plan *ret, struct error 
 
     add_system(&plan);
     add_accounts(&plan);
+    add_hosts(&plan);
     int r = add_users_paths(&plan, inputs, err) ?: add_profile_mounts(&plan, inputs, err);
     STRV_FOREACH(pattern, &inputs->profile->devices)
         r = r ?: add_devices(&plan, pattern, err);

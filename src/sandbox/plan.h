@@ -56,6 +56,7 @@ struct plan {
     struct guard_paths guards; /* those that do not come from the workspace */
     struct strv env;
     char *cwd;
+    bool keeps_hostname;
     const struct runtime *runtime;
     struct strv command; /* of process 1 */
     struct identity identity;
@@ -73,7 +74,7 @@ struct plan_inputs {
     const struct substitute *substitute; /* or NULL */
     const char *home;                    /* the directory behind SANDBOX_HOME */
     struct strv git_dirs;
-    bool git_is_writable;
+    bool git_is_writable, keeps_hostname;
     struct strv proxy_env;
     struct strv secret;    /* hidden, and */
     struct strv protected; /* read-only, if a mount should bring them into view */

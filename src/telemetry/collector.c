@@ -7,7 +7,6 @@
 #include <stdio.h>
 #include <strings.h>
 
-#define DIGITS "0123456789"
 #define MAX_RETRY_AFTER 86400
 
 static bool copy_part(char *field, size_t size, const char *text, size_t len)
