@@ -30,6 +30,16 @@ void site_refresh_python(struct site *site)
         workspace_protect(site->workspace, site->python.environment);
 }
 
+/* Only what exists can be guarded, and through a mount code could make the directory itself. */
+static void provide_config_dir(const struct profile *profile)
+{
+    cleanup_free char *dir = path_config_dir();
+
+    for (size_t i = 0; i < profile->mount_count; i++)
+        if (profile->mounts[i].write)
+            path_make_dirs(dir);
+}
+
 int site_plan(struct site *site, const struct branch *branch, struct plan *ret, struct error *err)
 {
     int r = site->workspace ? workspace_check_root(site->workspace, err) : 0;
@@ -37,6 +47,7 @@ int site_plan(struct site *site, const struct branch *branch, struct plan *ret, 
         return r;
 
     site_refresh_python(site);
+    provide_config_dir(site->profile);
 
     struct plan_inputs inputs = {
         .profile = site->profile,
