@@ -2,8 +2,8 @@
 #     kubectl exec -i codecell -- codecell
 # docs/remote.md explains the privileges. It is written for Kubernetes 1.33 or later.
 #
-# Untried: no cluster has run this file. `make test-container` tries the same user, capabilities,
-# seccomp, /proc and user namespace under runc.
+# Untried on a node; an API server accepts it. `make test-container` tries the same user,
+# capabilities, seccomp, /proc and user namespace under runc.
 apiVersion: v1
 kind: Pod
 metadata:
