@@ -2,7 +2,6 @@
  * descriptor, and no symlink is followed, as with status_beneath(). */
 #pragma once
 
-#include "base/clock.h"
 #include "base/strv.h"
 #include "history/content.h"
 
@@ -25,5 +24,5 @@ static inline bool is_file_or_link(mode_t mode)
 
 static inline int64_t microseconds(struct timespec time)
 {
-    return timespec_ns(time) / 1000;
+    return (int64_t)time.tv_sec * 1000000 + time.tv_nsec / 1000;
 }
