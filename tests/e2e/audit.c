@@ -8,9 +8,6 @@
 
 TestSuite(audit, .timeout = 120);
 
-#define expect_has(text, part) cr_expect(strstr(text, part), "wanted %s in\n%s", part, text)
-#define expect_lacks(text, part) cr_expect(!strstr(text, part), "found %s in\n%s", part, text)
-
 /* The only file of the log, or NULL. */
 static const char *log_path(void)
 {
@@ -67,8 +64,7 @@ Test(audit, a_run_shows_as_running_and_then_as_lost_with_its_server)
     cr_assert(eventually(is_sleeping(mark)));
     expect_message(record_of(run), "{'status': 'running', 'end_time': null}");
     cr_expect(is_sleeping(mark), "looking at the log stopped the run");
-    kill(server_pid(client), SIGKILL);
-    await_exit(client);
+    kill_server(client);
     expect_message(record_of(run), fmt("{'status': 'lost', 'code': 'sleep %s'}", mark));
 }
 
@@ -79,8 +75,7 @@ Test(audit, a_run_that_its_server_ends_on_exit_is_cancelled)
     const struct reply *run = sh(client, fmt("sleep %s", mark), "{'wait': 0}");
 
     cr_assert(eventually(is_sleeping(mark)));
-    close_input(client);
-    await_exit(client);
+    shut_down(client);
     expect_message(record_of(run), "{'status': 'cancelled'}");
 }
 
@@ -115,7 +110,7 @@ Test(audit, a_profile_can_keep_only_a_hash_or_nothing)
     expect_message(record_of(sh(serve(.profile = "{'audit': {'mode': 'hash'}}"), "abc")),
                    "{'code': null, 'code_bytes': 3, 'code_sha256': "
                    "'ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad'}");
-    expect_has(cli("log").out, "sha256:ba7816bf");
+    expect_contains(cli("log").out, "sha256:ba7816bf");
 }
 
 Test(audit, the_largest_code_is_kept_whole)
@@ -159,7 +154,7 @@ Test(audit, a_torn_line_costs_no_other_run)
     cr_expect_eq(shown.status, 0);
     cr_expect_eq(count_of(shown.out, " ok "), 2, "%s", shown.out);
     cr_expect_lt(strstr(shown.out, "first"), strstr(shown.out, "second"));
-    expect_has(shown.err, "1 line");
+    expect_contains(shown.err, "1 line");
 }
 
 Test(audit, the_table_has_the_recent_runs_of_this_workspace_alone)
@@ -169,8 +164,8 @@ Test(audit, the_table_has_the_recent_runs_of_this_workspace_alone)
     for (int i = 100; i < 122; i++)
         py(client, fmt("n%d = 1", i), "{'session': 's'}");
     expect_lacks(cli("log").out, "n101");
-    expect_has(cli("log").out, "n102");
-    expect_has(cli("log", "--all").out, "n100");
+    expect_contains(cli("log").out, "n102");
+    expect_contains(cli("log", "--all").out, "n100");
     cr_expect_eq(count_of(cli("log", "--json").out, "\n"), 22);
 
     const char *elsewhere = fmt("CLAUDE_PROJECT_DIR=%s", in_home(""));
@@ -197,8 +192,8 @@ Test(audit, control_characters_stay_text)
 
     ARRAY_FOREACH(bytes, raw)
         expect_lacks(all, *bytes);
-    expect_has(full,
-               "    touch '\\x1b\\x0d\\x7f\\u{9b}\\u{e0041}\\u{202e}\\u{202c}é'\n    # status");
+    expect_contains(
+        full, "    touch '\\x1b\\x0d\\x7f\\u{9b}\\u{e0041}\\u{202e}\\u{202c}é'\n    # status");
     cr_expect_str_eq(json_get_string(record_of(run)->message, "code"), code);
 }
 

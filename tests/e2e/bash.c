@@ -1,14 +1,12 @@
 /* Bash: a script in every call, and in a session the state that one leaves to the next. */
 #include "support/client.h"
 
-#define SESSION "{'session': 'a'}"
-
 TestSuite(bash, .timeout = 120);
 
 /* Cancels code once it has created the file `started`. */
 static void interrupt(struct client *client, const char *code)
 {
-    int id = start_sh(client, code, SESSION);
+    int id = start_sh(client, code, IN_SESSION);
 
     cr_assert(eventually(unlink(in_workspace("started")) == 0));
     send_cancel(client, id);
@@ -19,7 +17,7 @@ Test(bash, errors_name_the_right_line)
     struct client *client = serve();
 
     expect_field_has(sh(client, "true\n\nno-such-command"), "stderr", "line 3: no-such-command");
-    expect_field_has(sh(client, "true\nif then", SESSION), "stderr", "line 2: syntax error");
+    expect_field_has(sh(client, "true\nif then", IN_SESSION), "stderr", "line 2: syntax error");
 }
 
 Test(bash, reading_input_does_not_eat_the_script)
@@ -63,12 +61,12 @@ Test(bash, state_carries_over)
                      "list=(a 'b c'); declare -A map; export TEXT=$'x\\ny'; unset HOME\n"
                      "f() { echo \"f$1\"; }; export -f f; alias hi='echo hello'\n"
                      "mkdir sub; cd sub; umask 027; shopt -s nullglob; set -euo pipefail",
-                     SESSION),
+                     IN_SESSION),
                   "");
     expect_stdout(sh(client,
                      "false; map[some key]=1; echo \"${list[1]} ${!map[*]} ${HOME-gone}\"\n"
                      "bash -c 'f \"$TEXT\"'; hi; echo \"${PWD##*/}\" *.none; umask",
-                     SESSION),
+                     IN_SESSION),
                   "b c some key gone\nfx\ny\nhello\nsub\n0027\n");
 }
 
@@ -93,8 +91,9 @@ Test(bash, state_is_saved_however_the_code_ends)
     struct client *client = serve();
 
     for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
-        expect_fields(sh(client, fmt("N=%zu\n%s", i, cases[i].ending), SESSION), cases[i].fields);
-        expect_stdout(sh(client, "echo \"$N\"", SESSION), fmt("%zu\n", i));
+        expect_fields(sh(client, fmt("N=%zu\n%s", i, cases[i].ending), IN_SESSION),
+                      cases[i].fields);
+        expect_stdout(sh(client, "echo \"$N\"", IN_SESSION), fmt("%zu\n", i));
     }
 }
 
@@ -106,7 +105,7 @@ Test(bash, other_traps_work_in_a_session_as_in_a_script)
     struct client *client = serve();
 
     expect_stdout(sh(client, code), "body\nreturned\nfailed at 2\nsignalled\n");
-    expect_stdout(sh(client, code, SESSION), "body\nreturned\nfailed at 2\nsignalled\n");
+    expect_stdout(sh(client, code, IN_SESSION), "body\nreturned\nfailed at 2\nsignalled\n");
 }
 
 Test(bash, a_call_that_cannot_save_leaves_the_earlier_state)
@@ -114,10 +113,10 @@ Test(bash, a_call_that_cannot_save_leaves_the_earlier_state)
     static const char *const endings[] = { "exec true", "kill -9 $$", "trap '' XFSZ; ulimit -f 1" };
     struct client *client = serve();
 
-    sh(client, "N=earlier", SESSION);
+    sh(client, "N=earlier", IN_SESSION);
     ARRAY_FOREACH(ending, endings) {
-        sh(client, fmt("N=later; %s", *ending), SESSION);
-        expect_stdout(sh(client, "echo $N", SESSION), "earlier\n");
+        sh(client, fmt("N=later; %s", *ending), IN_SESSION);
+        expect_stdout(sh(client, "echo $N", IN_SESSION), "earlier\n");
     }
 }
 
@@ -125,9 +124,9 @@ Test(bash, a_directory_that_has_gone_is_mentioned)
 {
     struct client *client = serve();
 
-    sh(client, "mkdir sub; cd sub", SESSION);
+    sh(client, "mkdir sub; cd sub", IN_SESSION);
     cr_assert_eq(rmdir(in_workspace("sub")), 0);
-    expect_text_has(sh(client, "touch here", SESSION), "sub is gone");
+    expect_text_has(sh(client, "touch here", IN_SESSION), "sub is gone");
     cr_expect_eq(access(in_workspace("here"), F_OK), 0);
 }
 
@@ -144,7 +143,7 @@ Test(bash, an_interrupt_ends_the_script_and_spares_its_jobs)
                           "</dev/null | cat\n"
                           "N=after",
                           simple, compound));
-    expect_stdout(sh(client, "echo $N", SESSION), "before\n");
+    expect_stdout(sh(client, "echo $N", IN_SESSION), "before\n");
     cr_expect(eventually(is_sleeping(simple) && is_sleeping(compound)));
 }
 
@@ -153,9 +152,9 @@ Test(bash, a_kill_takes_the_foreground_and_spares_jobs)
     const char *job = sleep_mark(), *stubborn = sleep_mark();
     struct client *client = serve();
 
-    sh(client, fmt("N=kept; sleep %s &", job), SESSION);
+    sh(client, fmt("N=kept; sleep %s &", job), IN_SESSION);
     interrupt(client, fmt("bash -c \"trap '' INT; touch started; sleep %s; :\"", stubborn));
-    expect_stdout(sh(client, "echo $N", SESSION), "kept\n");
+    expect_stdout(sh(client, "echo $N", IN_SESSION), "kept\n");
     cr_expect(eventually(!is_sleeping(stubborn)));
     cr_expect(is_sleeping(job));
 }
@@ -164,6 +163,7 @@ Test(bash, a_job_writes_to_the_call_that_started_it)
 {
     struct client *client = serve();
 
-    sh(client, "mkfifo /tmp/go /tmp/done; { cat /tmp/go; seq 100000; : >/tmp/done; } &", SESSION);
-    expect_stdout(sh(client, "echo old >/tmp/go; cat /tmp/done; echo new", SESSION), "new\n");
+    sh(client, "mkfifo /tmp/go /tmp/done; { cat /tmp/go; seq 100000; : >/tmp/done; } &",
+       IN_SESSION);
+    expect_stdout(sh(client, "echo old >/tmp/go; cat /tmp/done; echo new", IN_SESSION), "new\n");
 }

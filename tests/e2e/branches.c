@@ -1,8 +1,6 @@
 /* Running on branches. */
 #include "branches.h"
 
-#include <signal.h>
-
 TestSuite(branches, .timeout = 120);
 
 TestBothKinds(branches, run_side_by_side_on_private_views)
@@ -50,8 +48,7 @@ TestBothKinds(branches, are_shared_by_sandboxes_and_servers)
     expect_stdout(sh(two, "cat f; printf 1 >>f; printf n >new", in_session), "0");
     expect_stdout(sh(one, "cat f new; printf 2 >>f", in_session), "01n");
 
-    kill(server_pid(one), SIGKILL);
-    await_exit(one);
+    kill_server(one);
     expect_stdout(sh(serve(.env = env), "cat f; rm new", ON_A), "012");
     expect_stdout(sh(two, "ls", in_session), "f\n");
 }
@@ -179,8 +176,7 @@ TestBothKinds(branches, outlast_a_killed_server_whose_processes_do_not)
 
     expect_ok(sh(client, "printf kept >f", "{'branch': 'a', 'session': 's'}"));
     cr_expect(has_holder());
-    kill(server_pid(client), SIGKILL);
-    await_exit(client);
+    kill_server(client);
     cr_expect(eventually(!has_holder()));
     cr_expect_null(strstr(get_file("/proc/self/mounts"), scratch_dir()));
     expect_stdout(sh(serve(.env = env), "cat f", ON_A), "kept");
@@ -191,8 +187,7 @@ Test(branches, of_a_newer_format_can_only_be_discarded)
     struct client *client = serve();
 
     expect_ok(sh(client, "touch f", ON_A));
-    close_input(client);
-    await_exit(client);
+    shut_down(client);
     host_shell("sed -i 's/: 1,/: 2,/' %s/branch.json", folder_of("a"));
 
     client = serve();

@@ -30,11 +30,6 @@ static inline void put(const char *name, const char *text)
     put_file(in_workspace(name), text);
 }
 
-#define in_project(command) host_shell("cd '%s' && %s", in_workspace(""), command)
-#define expect_file(name, text) cr_expect_str_eq(get_file(in_workspace(name)) ?: "(none)", text)
-#define expect_no_file(name) expect_file(name, "(none)")
-#define expect_ok(reply) expect_that(reply, !it_->failed, "success", "")
-
 /* The shell's pattern for a branch's folder in the state directory. */
 static inline const char *folder_of(const char *branch)
 {

@@ -20,7 +20,7 @@ TestBothKinds(branches_apply, lands_every_sort_of_change_and_can_be_undone)
     expect_fields(applied, "{'applied': 'a', 'created': 5, 'modified': 2, 'deleted': 4}");
     expect_file("f", "new\n");
     in_project("test -f moved/e/x -a ! -e d -a -L link -a -d empty -a -f to-file -a -f to-dir/y "
-               "-a $(stat -c %a tool) = 750 -a $(ls redone) = new -a -O f");
+               "-a $(stat -c %%a tool) = 750 -a $(ls redone) = new -a -O f");
     expect_fields(act(client, "list", ""), "{'branches': []}");
 
     expect_ok(call_tool(client, "history",
@@ -45,17 +45,15 @@ TestBothKinds(branches_apply, refuses_each_sort_of_conflict_also_after_a_restart
         in_project("rm -rf ./*; mkdir d; echo 0 >f; echo 0 >d/x");
         struct client *client = serve(.env = env);
         expect_ok(sh(client, fmt("touch also; %s", c->branch), ON_A));
-        close_input(client);
-        await_exit(client);
-        in_project(c->workspace);
+        shut_down(client);
+        in_project("%s", c->workspace);
 
         client = serve(.env = env);
         expect_ok(sh(client, "true", ON_A));
         expect_refusal(act(client, "apply", "a"), fmt("both have changed %s.", c->path));
         expect_no_file("also");
         expect_ok(act(client, "discard", "a"));
-        close_input(client);
-        await_exit(client);
+        shut_down(client);
     }
 }
 
@@ -170,10 +168,10 @@ TestBothKinds(branches_apply, follows_no_symlink_and_opens_no_fifo)
     host_shell("chmod 6755 %s/files/tool", folder_of("a"));
     cr_expect_null(strstr(act(client, "diff", "a")->line, "canary"));
     expect_field_has(act(client, "apply", "a"), "notices/0", "pipe");
-    in_project("test -L link -a ! -e pipe -a $(stat -c %a tool) = 755");
+    in_project("test -L link -a ! -e pipe -a $(stat -c %%a tool) = 755");
 
     expect_ok(sh(client, "printf b >d/f", ON_B));
-    in_project(fmt("rm -r d; ln -s '%s' d", scratch_path("outside")));
+    in_project("rm -r d; ln -s '%s' d", scratch_path("outside"));
     expect_refusal(act(client, "apply", "b"), "conflict");
     cli("branch", "apply", "b", "--force");
     cr_expect_str_eq(get_file(outside), "canary");

@@ -34,22 +34,11 @@ static const char random_edits[] =
     "    elif os.path.lexists(p) and not p.startswith(q) and not q.startswith(p):\n"
     "        clear(q); shutil.move(os.fsdecode(p), os.fsdecode(q))\n";
 
-/* Every path with its type, mode, target and contents. */
-#define FINGERPRINT                                                                                \
-    "{ find . -mindepth 1 -printf '%y %m %p %l\\n'; find . -type f -exec cksum {} +; } "           \
-    "| LC_ALL=C sort | cksum"
-
 TestSuite(branches_random, .timeout = 120);
 
 static void edit(struct client *client, int seed, const char *arguments)
 {
     expect_ok(py(client, fmt("SEED = %d\n%s", seed, random_edits), arguments));
-}
-
-static const char *fingerprint(void)
-{
-    in_project(fmt("%s >'%s'", FINGERPRINT, scratch_path("fingerprint")));
-    return get_file(scratch_path("fingerprint"));
 }
 
 static const char *fingerprint_of_a(struct client *client)
@@ -102,8 +91,7 @@ TestBothKinds(branches_random, a_killed_apply_leaves_the_old_workspace_or_the_ne
         struct client *client = serve(.env = env);
         expect_ok(sh(client, fmt("for f in f*; do echo >>$f; done; mv d* d%d", crash + 1), ON_A));
         const char *before = fingerprint(), *after = fingerprint_of_a(client);
-        close_input(client);
-        await_exit(client);
+        shut_down(client);
 
         /* The first is left to finish, and gives the span in which to kill the others. */
         double lived_ms = apply_and_kill(whole_ms * (1 + seeded_random(&seed, 100)) / 100);

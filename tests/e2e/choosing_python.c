@@ -58,11 +58,11 @@ Test(choosing_python, runs_nothing_from_the_home_while_no_call_is_there)
     expect_stdout(sh(client,
                      "dir=$(python -m site --user-site); mkdir -p \"$dir\"\n"
                      "echo \"open('starts', 'a').write('x')\" >\"$dir/usercustomize.py\"",
-                     "{'session': 'a'}"),
+                     IN_SESSION),
                   "");
     /* Long enough for a spare to have started, were it allowed to. */
-    sh(client, "sleep 0.5; rm -f starts", "{'session': 'a'}");
+    sh(client, "sleep 0.5; rm -f starts", IN_SESSION);
     expect_fields(py(client, "1"), "{'files': [{'path': 'starts'}]}");
-    sh(client, "sleep 1", "{'session': 'a'}");
+    sh(client, "sleep 1", IN_SESSION);
     cr_expect_str_eq(get_file(in_workspace("starts")), "x");
 }

@@ -1,5 +1,5 @@
 /* Paths in the workspace that the host trusts, and that code must not change or read. */
-#include "e2e/containment_support.h"
+#include "canaries.h"
 
 #include <stdio.h>
 #include <sys/stat.h>
@@ -286,7 +286,6 @@ Test(containment_guards, the_workspace_is_left_without_litter)
     expect_both_languages_work(client, NULL);
     expect_stdout(sh(client, "ls -A", IN_SESSION), ".envrc\n");
     host_shell("%s", check);
-    close_input(client);
-    cr_expect_eq(await_exit(client), 0);
+    shut_down(client);
     host_shell("%s", check);
 }

@@ -1,6 +1,6 @@
 /* System calls, privileges and descriptors. Every system call here has arguments that the kernel
  * would refuse, so the only difference that the filter makes is which error comes back. */
-#include "e2e/containment_support.h"
+#include "canaries.h"
 
 #include "sandbox/identity.h"
 

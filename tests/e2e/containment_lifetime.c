@@ -1,5 +1,5 @@
 /* No run without a sandbox, and no sandbox without its server. */
-#include "e2e/containment_support.h"
+#include "canaries.h"
 
 #include "base/path.h"
 
@@ -123,8 +123,7 @@ Test(containment_lifetime, nothing_outlives_a_bubblewrap_that_dies_early)
     /* Removing a cgroup would end it too. */
     struct client *client = serve(.env = LIST(path, "CODECELL_CGROUPS=off"));
     expect_refusal(sh(client, "true"), "status 1");
-    close_input(client);
-    await_exit(client);
+    shut_down(client);
     assert_nothing_is_left("bubblewrap's exit");
 }
 
@@ -167,8 +166,7 @@ Test(containment_lifetime, nothing_outlives_a_server_killed_while_it_starts_sand
         for (int call = 0; call < 4; call++)
             start_sh(client, "sleep 100");
         usleep(seeded_random(&seed, 1000U << (round % 7)));
-        kill(server_pid(client), SIGKILL);
-        await_exit(client);
+        kill_server(client);
     }
     assert_nothing_is_left("SIGKILL");
     tidy_up();
@@ -181,8 +179,7 @@ Test(containment_lifetime, a_server_that_is_only_asked_what_it_is_leaves_nothing
     struct client *client = serve();
     cr_assert_not_null(rpc(client, "server/discover", NULL)->result);
     cr_expect_eq(descendants(server_pid(client), "").count, 0);
-    kill(server_pid(client), SIGKILL);
-    await_exit(client);
+    kill_server(client);
     assert_nothing_is_left("server/discover");
     cr_expect_eq(rmdir(in_home("")), 0, "something was left in the home");
     cr_expect_eq(rmdir(in_workspace("")), 0, "something was left in the workspace");

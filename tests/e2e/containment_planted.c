@@ -1,5 +1,5 @@
 /* What code leaves in the workspace for the server, which is not confined, to come upon. */
-#include "e2e/containment_support.h"
+#include "canaries.h"
 
 #include "base/fd.h"
 
@@ -109,7 +109,6 @@ Test(containment_planted, no_program_in_the_workspace_runs_on_the_host)
     const char *path = fmt("PATH=%s:bin:%s:/usr/bin:/bin", bin, in_home("linked"));
     struct client *client = serve(.env = LIST(path));
     expect_stdout(sh(client, "echo made >file"), "");
-    close_input(client);
-    await_exit(client);
+    shut_down(client);
     cr_expect_not(exists(trace));
 }

@@ -1,5 +1,5 @@
 /* What code can see and reach. Each canary and each listening socket is the test's own. */
-#include "e2e/containment_support.h"
+#include "canaries.h"
 
 #include "base/fd.h"
 

@@ -3,12 +3,6 @@
 
 TestSuite(everyday, .timeout = 120);
 
-static void require(const char *path)
-{
-    if (access(path, F_OK) < 0)
-        cr_skip_test("%s is not installed", path);
-}
-
 /* A warning is a failure too: the model would take it for a fault in its own code. */
 static void expect_quietly(const struct reply *reply, const char *wanted)
 {
@@ -31,7 +25,7 @@ Test(everyday, git)
 
 Test(everyday, a_c_compiler)
 {
-    require("/usr/bin/cc");
+    require_program("cc");
     put_file(in_workspace("hi.c"), "#include <stdio.h>\nint main(void) { puts(\"hi\"); }\n");
     expect_quietly(sh(serve(), "make -s hi && ./hi"), "hi\n");
 }
@@ -96,7 +90,7 @@ Test(everyday, sqlite_with_a_write_ahead_log)
 
 Test(everyday, tls_roots)
 {
-    require("/etc/ssl/certs/ca-certificates.crt");
+    require("test -e /etc/ssl/certs/ca-certificates.crt");
     expect_quietly(py(serve(), "import ssl\n"
                                "print(len(ssl.create_default_context().get_ca_certs()) > 10)"),
                    "True\n");
@@ -141,7 +135,7 @@ Test(everyday, a_pseudo_terminal)
 
 Test(everyday, node)
 {
-    require("/usr/bin/node");
+    require_program("node");
     expect_quietly(sh(serve(), "node -e 'fs.promises.writeFile(\"f\", \"hi\").then(() =>\n"
                                "    console.log(child_process.execSync(\"cat f\").toString()))'"),
                    "hi\n");

@@ -1,7 +1,6 @@
 /* What examples/ and mcp.json promise. These tests run from the top of the checkout. */
 #include "support/client.h"
 
-#define PYTHON "/usr/bin/python3"
 #define REQUESTS "examples/requests.jsonl"
 
 static const char *checkout_file(const char *path)
@@ -13,12 +12,6 @@ static const char *checkout_file(const char *path)
 }
 
 TestSuite(examples, .timeout = 120);
-
-static void require_modules(const char *modules)
-{
-    if (system(fmt(PYTHON " -c 'import %s' 2>/dev/null", modules)) != 0)
-        cr_skip_test("this needs %s", modules);
-}
 
 /* Returns what the script printed. It must succeed, and leave the sample projects as they were. */
 static const char *run_example(const char *command)
@@ -52,7 +45,7 @@ Test(examples, a_csv_is_explored_through_to_a_plot)
 {
     const char *plot = scratch_path("plot.png");
 
-    require_modules("pandas, matplotlib");
+    require_modules("pandas matplotlib");
     expect_in_order(run_example(fmt("explore_csv.py '%s'", plot)),
                     LIST("AttributeError", "32197.5", "created clean.csv", "image/png"));
     cr_expect(after_prefix(get_file(plot) ?: "", "\x89PNG"));

@@ -1,5 +1,5 @@
 /* Whatever goes wrong around it, the server answers each request once, and the next call works. */
-#include "e2e/containment_support.h"
+#include "canaries.h"
 
 #include "sandbox/identity.h"
 
@@ -29,8 +29,7 @@ static void expect_an_answer(const struct reply *reply)
 
 static void expect_clean_end(struct client *client)
 {
-    close_input(client);
-    cr_expect_eq(await_exit(client), 0, "%s", server_stderr(client));
+    shut_down(client);
 
     const struct reply *surplus = take_message(client, "{}");
     cr_expect_null(surplus, "answered twice: %s", surplus ? surplus->line : "");

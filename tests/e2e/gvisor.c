@@ -1,5 +1,5 @@
 /* What is particular to gVisor. `make test-gvisor` runs the other suites under it as well. */
-#include "e2e/containment_support.h"
+#include "support/client.h"
 
 #include <stdio.h>
 
@@ -10,8 +10,7 @@ static struct client *serve_gvisor(const char *profile)
 #ifdef __SANITIZE_ADDRESS__
     cr_skip_test("ASan will not start after the library that programs load under gVisor");
 #endif
-    if (access("/usr/bin/runsc", X_OK) < 0)
-        cr_skip_test("runsc is not installed");
+    require_program("runsc");
     return serve(.flags = LIST("--runtime", "gvisor"), .profile = profile);
 }
 

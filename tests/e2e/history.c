@@ -4,11 +4,9 @@
 
 TestSuite(history, .timeout = 120, .init = need_git);
 
-#define IN_SESSION "{'session': 'a'}"
-
 Test(history, undo_keeps_unrelated_edits_and_can_be_undone)
 {
-    on_host("mkdir src; printf a >src/a; printf old >notes");
+    in_project("mkdir src; printf a >src/a; printf old >notes");
     struct client *client = serve();
     const char *run = run_of(sh(client, "rm -r src; printf junk >junk"));
 
@@ -16,10 +14,10 @@ Test(history, undo_keeps_unrelated_edits_and_can_be_undone)
     const struct reply *undone = expect_fields(undo(client, run), "{'created': 1, 'deleted': 1}");
     expect_file("src/a", "a");
     expect_file("notes", "typed since");
-    expect_absent("junk");
+    expect_no_file("junk");
 
-    expect_done(undo(client, run_of(undone)));
-    expect_absent("src");
+    expect_ok(undo(client, run_of(undone)));
+    expect_no_file("src");
     expect_file("junk", "junk");
     check_repository();
 }
@@ -30,14 +28,14 @@ Test(history, an_edit_made_just_before_a_run_is_what_comes_back)
 
     for (int i = 0; i < 5; i++) {
         put_file(in_workspace("f"), fmt("user %d", i));
-        expect_done(undo(client, run_of(sh(client, "printf model >f", IN_SESSION))));
+        expect_ok(undo(client, run_of(sh(client, "printf model >f", IN_SESSION))));
         expect_file("f", fmt("user %d", i));
     }
 }
 
 Test(history, undo_changes_nothing_if_a_file_was_edited_since)
 {
-    on_host("printf 1 >a; printf 1 >b");
+    in_project("printf 1 >a; printf 1 >b");
     struct client *client = serve();
     const char *run = run_of(sh(client, "printf 2 >a; printf 2 >b"));
 
@@ -46,28 +44,27 @@ Test(history, undo_changes_nothing_if_a_file_was_edited_since)
     expect_file("a", "2");
     expect_file("b", "3");
 
-    expect_done(history(client, "undo", fmt("'run': '%s', 'path': './a'", run)));
+    expect_ok(history(client, "undo", fmt("'run': '%s', 'path': './a'", run)));
     expect_file("a", "1");
     put_file(in_workspace("b"), "2");
-    expect_done(undo(client, run));
+    expect_ok(undo(client, run));
     expect_file("b", "1");
     expect_text_has(undo(client, run), "No file needed to change");
 }
 
 Test(history, undoing_one_path_brings_back_its_directories)
 {
-    on_host("mkdir -p a/b c; chmod 750 a; printf 1 >a/b/f; printf 2 >a/g; printf 3 >c/h");
+    in_project("mkdir -p a/b c; chmod 750 a; printf 1 >a/b/f; printf 2 >a/g; printf 3 >c/h");
     struct client *client = serve();
     const char *run = run_of(sh(client, "rm -r a c"));
 
     expect_refusal(history(client, "undo", fmt("'run': '%s', 'path': 'a/x'", run)),
                    "did not change");
-    expect_done(
-        history(client, "undo", fmt("'run': '%s', 'path': '%s'", run, in_workspace("a/b/"))));
+    expect_ok(history(client, "undo", fmt("'run': '%s', 'path': '%s'", run, in_workspace("a/b/"))));
     cr_expect(strstr(fingerprint(), "./a d 750"));
     expect_file("a/b/f", "1");
-    expect_absent("a/g");
-    expect_absent("c");
+    expect_no_file("a/g");
+    expect_no_file("c");
 }
 
 Test(history, a_directory_stays_for_later_files_but_not_for_caches)
@@ -79,37 +76,37 @@ Test(history, a_directory_stays_for_later_files_but_not_for_caches)
     put_file(in_workspace("used/mine"), "x");
     expect_text_has(undo(client, run), "directories stay, as they hold other files: used");
     expect_file("used/mine", "x");
-    expect_absent("used/f");
-    expect_absent("cached");
+    expect_no_file("used/f");
+    expect_no_file("cached");
 }
 
 Test(history, brings_back_exactly_what_git_add_would_not)
 {
-    on_host("git init -q . && mkdir -p p/empty p/ro && cd p && git init -q nested &&"
-            "echo '*' >.gitignore && echo '* text eol=crlf' >.gitattributes &&"
-            "printf 'a\\r\\nb\\n\\0' >data && chmod 640 data && ln -s /no/where link &&"
-            "head -c 3000000 /dev/urandom >big && touch ro/f && chmod 555 ro &&"
-            "touch \"$(printf 'new\\nline \\377')\" '\"q' ./-n .GIT 'git~1'");
+    in_project("git init -q . && mkdir -p p/empty p/ro && cd p && git init -q nested &&"
+               "echo '*' >.gitignore && echo '* text eol=crlf' >.gitattributes &&"
+               "printf 'a\\r\\nb\\n\\0' >data && chmod 640 data && ln -s /no/where link &&"
+               "head -c 3000000 /dev/urandom >big && touch ro/f && chmod 555 ro &&"
+               "touch \"$(printf 'new\\nline \\377')\" '\"q' ./-n .GIT 'git~1'");
     const char *before = fingerprint();
     struct client *client = serve();
     const char *run = run_of(sh(client, "chmod u+w p/ro; rm -rf p; ln -s /tmp p"));
 
-    expect_done(undo(client, run));
+    expect_ok(undo(client, run));
     cr_expect_str_eq(fingerprint(), before);
     check_repository();
 }
 
 Test(history, never_stores_what_is_hidden)
 {
-    on_host("mkdir keys; echo CANARY >.env; echo CANARY >keys/k; echo CANARY >real;"
-            "ln -s real .env.local; echo plain >f");
+    in_project("mkdir keys; echo CANARY >.env; echo CANARY >keys/k; echo CANARY >real;"
+               "ln -s real .env.local; echo plain >f");
     struct client *client = serve(.profile = "{'workspace': {'hide': ['keys']}}");
 
     run_of(sh(client, "echo changed >f"));
-    on_host("echo CANARY2 | tee .env real >keys/new");
-    expect_done(history(client, "checkpoint", "'name': 'c'"));
-    on_host("echo mine >.env");
-    expect_done(history(client, "restore", "'name': 'c'"));
+    in_project("echo CANARY2 | tee .env real >keys/new");
+    expect_ok(history(client, "checkpoint", "'name': 'c'"));
+    in_project("echo mine >.env");
+    expect_ok(history(client, "restore", "'name': 'c'"));
     expect_file(".env", "mine\n");
 
     host_shell("cd %s && git cat-file --batch-all-objects --batch >'%s'", repository(),
@@ -120,18 +117,18 @@ Test(history, never_stores_what_is_hidden)
 
 Test(history, what_a_later_profile_hides_is_neither_shown_nor_changed)
 {
-    on_host("echo CANARY >secret");
+    in_project("echo CANARY >secret");
     struct client *client = serve();
     const char *run = run_of(sh(client, "echo other >secret; echo x >f"));
 
     shut_down(client);
     client = serve(.profile = "{'workspace': {'hide': ['secret']}}");
     cr_expect_null(
-        strstr(expect_done(history(client, "diff", fmt("'run': '%s'", run)))->line, "CANARY"));
+        strstr(expect_ok(history(client, "diff", fmt("'run': '%s'", run)))->line, "CANARY"));
     expect_refusal(undo(client, run), "protected or hidden: secret");
 
-    expect_done(history(client, "checkpoint", "'name': 'c'"));
-    expect_done(history(serve(), "restore", "'name': 'c'"));
+    expect_ok(history(client, "checkpoint", "'name': 'c'"));
+    expect_ok(history(serve(), "restore", "'name': 'c'"));
     expect_file("secret", "other\n");
 }
 
@@ -141,18 +138,18 @@ Test(history, root_saves_only_what_code_could_read_and_gives_files_to_the_owner)
 
     if (geteuid() != 0)
         cr_skip_test("needs root");
-    on_host("mkdir d; echo x >d/f; chown -R 4321:4321 .; echo CANARY >roots; chmod 600 roots");
+    in_project("mkdir d; echo x >d/f; chown -R 4321:4321 .; echo CANARY >roots; chmod 600 roots");
     struct client *client = serve();
     const char *run = run_of(expect_text_has(sh(client, "rm -r d; mv roots moved"), "unreadable"));
 
     cr_expect_null(strstr(history(client, "diff", fmt("'run': '%s'", run))->line, "CANARY"));
-    expect_done(history(client, "undo", fmt("'run': '%s', 'path': 'd'", run)));
+    expect_ok(history(client, "undo", fmt("'run': '%s', 'path': 'd'", run)));
     cr_expect(stat(in_workspace("d/f"), &st) == 0 && st.st_uid == 4321 && st.st_gid == 4321);
 }
 
 Test(history, undo_follows_no_symlink)
 {
-    on_host("mkdir d '%s'; printf 1 >d/f", scratch_path("outside"));
+    in_project("mkdir d '%s'; printf 1 >d/f", scratch_path("outside"));
     struct client *client = serve();
     const char *run = run_of(sh(client, "rm d/f"));
 
@@ -163,7 +160,7 @@ Test(history, undo_follows_no_symlink)
 
 Test(history, a_file_over_the_cap_is_named_and_blocks_the_undo)
 {
-    on_host("head -c 5000 /dev/zero >big");
+    in_project("head -c 5000 /dev/zero >big");
     struct client *client = serve(.profile = "{'history': {'max_file': '4K'}}");
     const struct reply *reply = sh(client, "printf small >big; touch f");
 
@@ -176,10 +173,10 @@ Test(history, a_file_over_the_cap_is_named_and_blocks_the_undo)
 
 Test(history, a_workspace_over_the_cap_has_its_small_files_saved)
 {
-    on_host("for n in 1 2 3; do head -c 600000 /dev/urandom >a$n; done; printf 1 >z");
+    in_project("for n in 1 2 3; do head -c 600000 /dev/urandom >a$n; done; printf 1 >z");
     struct client *client = serve(.profile = "{'history': {'max_total': '1M'}}");
 
-    expect_done(undo(client, run_of(sh(client, "rm z a1"))));
+    expect_ok(undo(client, run_of(sh(client, "rm z a1"))));
     expect_text_has(sh(client, "rm a3"), "a3 (no room within history.max_total)");
     expect_text_has(history(client, "checkpoint", "'name': 'c'"), "Not saved");
     expect_text_has(sh(client, "head -c 900000 /dev/urandom >new"), "outgrown history.max_total");
@@ -187,11 +184,11 @@ Test(history, a_workspace_over_the_cap_has_its_small_files_saved)
 
 Test(history, prunes_the_oldest_runs_past_the_cap)
 {
-    on_host("printf kept >still");
+    in_project("printf kept >still");
     struct client *client = serve(.profile = "{'history': {'max_total': '2M'}}");
     const char *first = NULL, *last = NULL;
 
-    expect_done(history(client, "checkpoint", "'name': 'c'"));
+    expect_ok(history(client, "checkpoint", "'name': 'c'"));
     for (int i = 0; i < 20; i++) {
         last = run_of(sh(client, "head -c 300000 /dev/urandom >data"));
         first = first ?: last;
@@ -202,9 +199,9 @@ Test(history, prunes_the_oldest_runs_past_the_cap)
 
     client = serve(.profile = "{'history': {'max_total': '2M'}}");
     expect_refusal(undo(client, first), "pruned");
-    expect_done(undo(client, last));
-    expect_done(undo(client, run_of(sh(client, "rm still data"))));
-    expect_done(history(client, "restore", "'name': 'c'"));
+    expect_ok(undo(client, last));
+    expect_ok(undo(client, run_of(sh(client, "rm still data"))));
+    expect_ok(history(client, "restore", "'name': 'c'"));
     expect_file("still", "kept");
 }
 
@@ -224,16 +221,16 @@ Test(history, many_runs_leave_few_packs)
 
     for (int i = 0; i < 45; i++) {
         run_of(sh(client, fmt("echo %d >f", i), IN_SESSION));
-        expect_done(history(client, "list", ""));
+        expect_ok(history(client, "list", ""));
     }
-    expect_done(undo(client, first));
+    expect_ok(undo(client, first));
     shut_down(client);
     host_shell("test $(ls %s/objects/pack/*.pack | wc -l) -le 33", repository());
 }
 
 Test(history, lists_and_shows_only_runs_that_changed_something)
 {
-    on_host("printf 'one\\ntwo\\n' >f");
+    in_project("printf 'one\\ntwo\\n' >f");
     struct client *client = serve();
     const char *idle = run_of(sh(client, "touch tmp; rm tmp"));
     const char *run = run_of(sh(client, "\n sed -i s/two/2/ f # \x1b[2J\nseq 100000 >g"));
@@ -262,7 +259,7 @@ Test(history, says_when_runs_overlapped)
     const char *quick = run_of(sh(client, "touch quick"));
     await_reply(client, slow);
     expect_text_has(undo(client, quick), "Other runs went on at the same time");
-    expect_absent("quick");
+    expect_no_file("quick");
     expect_file("began", "");
 }
 
@@ -286,24 +283,24 @@ Test(history, python_sees_a_module_that_was_put_back_within_the_second)
     struct client *client = serve();
 
     run_of(sh(client, "echo 'x = 1' >m.py"));
-    expect_done(
+    expect_ok(
         undo(client, run_of(sh(client, "echo 'x = 2' >m.py; python3 -m compileall -q m.py"))));
     expect_stdout(py(client, "import m; print(m.x)"), "1\n");
 }
 
 Test(history, a_restore_loses_nothing)
 {
-    on_host("printf 1 >f");
+    in_project("printf 1 >f");
     struct client *client = serve();
 
     expect_fields(history(client, "checkpoint", "'name': '..a.lock'"), "{'files': 1}");
-    on_host("printf 2 >f; mkdir d; printf new >d/g");
+    in_project("printf 2 >f; mkdir d; printf new >d/g");
     const char *later = fingerprint();
     const struct reply *restored = history(client, "restore", "'name': '..a.lock'");
     expect_file("f", "1");
-    expect_absent("d");
+    expect_no_file("d");
 
-    expect_done(undo(client, run_of(restored)));
+    expect_ok(undo(client, run_of(restored)));
     cr_expect_str_eq(fingerprint(), later);
     expect_refusal(history(client, "restore", "'name': 'x'"), "Saved now: ..a.lock");
 }
@@ -316,12 +313,12 @@ Test(history, a_checkpoint_brings_back_memory_any_number_of_times)
     expect_refusal(history(client, "checkpoint", both), "there is no session");
     py(client, "g = iter(range(9)); next(g); open('f', 'w').write('1')", IN_SESSION);
     sh(client, "v=before", IN_SESSION);
-    expect_done(history(client, "checkpoint", both));
+    expect_ok(history(client, "checkpoint", both));
     for (int i = 0; i < 3; i++) {
         expect_fields(py(client, "open('f', 'w').write('2'); next(g)", IN_SESSION),
                       "{'result': '1'}");
         expect_stdout(sh(client, "echo $v; v=after", IN_SESSION), "before\n");
-        expect_done(history(client, "restore", both));
+        expect_ok(history(client, "restore", both));
         expect_file("f", "1");
     }
 }
@@ -330,7 +327,7 @@ Test(history, files_stay_when_memory_cannot_be_restored)
 {
     struct client *client = serve();
 
-    expect_done(history(client, "checkpoint", "'name': 'c'"));
+    expect_ok(history(client, "checkpoint", "'name': 'c'"));
     py(client, "open('f', 'w').write('1')", IN_SESSION);
     expect_refusal(history(client, "restore", "'name': 'c', 'session': 'a'"), "checkpoint");
     expect_file("f", "1");
@@ -341,7 +338,7 @@ Test(history, a_busy_session_is_not_restored_later_by_surprise)
     struct client *client = serve(.flags = LIST("--wait", "0.5"));
 
     py(client, "x = 1", "{'session': 'a', 'wait': 30}");
-    expect_done(history(client, "checkpoint", "'name': 'c', 'session': 'a'"));
+    expect_ok(history(client, "checkpoint", "'name': 'c', 'session': 'a'"));
     const char *busy = run_of(sh(client, "sleep 60", IN_SESSION));
     expect_refusal(history(client, "restore", "'name': 'c', 'session': 'a'"), busy);
 }
@@ -354,7 +351,7 @@ static void expect_only_memory(struct client *client, const char *why)
     expect_text_has(history(client, "checkpoint", "'name': 'c', 'session': 'a'"),
                     "Files are left out");
     py(client, "x = 2", IN_SESSION);
-    expect_done(history(client, "restore", "'name': 'c', 'session': 'a'"));
+    expect_ok(history(client, "restore", "'name': 'c', 'session': 'a'"));
     expect_fields(py(client, "x", IN_SESSION), "{'result': '1'}");
 }
 
@@ -374,7 +371,7 @@ Test(history, all_else_works_without_git_and_the_workspaces_own_is_never_run)
     chmod(scratch_dir(), 0755);
     host_shell("mkdir '%s' && ln -s /usr/bin/bwrap /usr/bin/runsc /usr/bin/python3 '%s'",
                scratch_path("bin"), scratch_path("bin"));
-    on_host("printf '#!/bin/sh\\n' >git; chmod +x git");
+    in_project("printf '#!/bin/sh\\n' >git; chmod +x git");
 
     struct client *client =
         serve(.env = LIST(fmt("PATH=%s:%s", in_workspace(""), scratch_path("bin"))));
@@ -389,12 +386,12 @@ Test(history, under_review_only_a_person_can_undo)
     struct client *client = serve();
     const char *run = run_of(sh(client, "touch f"));
 
-    expect_done(history(client, "checkpoint", "'name': 'c'"));
+    expect_ok(history(client, "checkpoint", "'name': 'c'"));
     client = serve(.profile = "{'workspace': {'mode': 'branch'}}");
     cr_expect(strstr(rpc(client, "tools/list", NULL)->line, "only the user can undo"));
     expect_refusal(undo(client, run), "only a person");
     expect_refusal(history(client, "restore", "'name': 'c'"), "only a person");
     expect_file("f", "");
     cr_expect_eq(cli("undo", run).status, 0);
-    expect_absent("f");
+    expect_no_file("f");
 }

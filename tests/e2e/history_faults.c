@@ -1,12 +1,9 @@
 /* Random edits, sudden deaths, full disks and rivals. */
 #include "history_support.h"
 
-#include <signal.h>
 #include <sys/resource.h>
 
 TestSuite(history_faults, .timeout = 120, .init = need_git);
-
-#define IN_SESSION "{'session': 'a'}"
 
 static const char *random_path(uint64_t *seed)
 {
@@ -59,7 +56,7 @@ Test(history_faults, random_edits_make_exact_round_trips)
         runs[i] = run_of(sh(client, random_edits(&seed), IN_SESSION));
         states[i + 1] = fingerprint();
         if (i % 10 == 9)
-            expect_done(history(client, "checkpoint", fmt("'name': 'c%d'", i + 1)));
+            expect_ok(history(client, "checkpoint", fmt("'name': 'c%d'", i + 1)));
     }
     shut_down(client);
     client = serve();
@@ -68,25 +65,20 @@ Test(history_faults, random_edits_make_exact_round_trips)
         cr_assert_str_eq(fingerprint(), states[i], "after undoing run %d", i);
     }
     for (int i = 0; i < ROUNDS; i++) {
-        expect_done(undo(client, undoings[i]));
+        expect_ok(undo(client, undoings[i]));
         cr_assert_str_eq(fingerprint(), states[i + 1], "after redoing run %d", i);
     }
     for (int i = 10; i <= ROUNDS; i += 10) {
-        expect_done(history(client, "restore", fmt("'name': 'c%d'", i)));
+        expect_ok(history(client, "restore", fmt("'name': 'c%d'", i)));
         cr_assert_str_eq(fingerprint(), states[i], "after restoring c%d", i);
     }
     check_repository();
 }
 
-static void kill_server(struct client *client)
-{
-    kill(server_pid(client), SIGKILL);
-    cr_assert_eq(await_exit(client), 128 + SIGKILL);
-}
-
 static void make_many_files(void)
 {
-    on_host("for d in 1 2 3 4; do mkdir $d; for f in $(seq 50); do echo $d $f >$d/$f; done; done");
+    in_project(
+        "for d in 1 2 3 4; do mkdir $d; for f in $(seq 50); do echo $d $f >$d/$f; done; done");
 }
 
 Test(history_faults, a_kill_during_a_restore_leaves_the_old_state_or_the_new)
@@ -96,13 +88,13 @@ Test(history_faults, a_kill_during_a_restore_leaves_the_old_state_or_the_new)
     const char *states[2] = { fingerprint() };
     uint64_t seed = 1;
 
-    expect_done(history(client, "checkpoint", "'name': 'c0'"));
+    expect_ok(history(client, "checkpoint", "'name': 'c0'"));
     run_of(sh(client, "rm -r 1; echo x >1; mv 2 5; for f in 3/*; do echo more >>$f; done"));
-    expect_done(history(client, "checkpoint", "'name': 'c1'"));
+    expect_ok(history(client, "checkpoint", "'name': 'c1'"));
     states[1] = fingerprint();
 
     double began = now_ms();
-    expect_done(history(client, "restore", "'name': 'c0'"));
+    expect_ok(history(client, "restore", "'name': 'c0'"));
     uint32_t usual_us = (uint32_t)(MIN(now_ms() - began, 1000) * 1000);
 
     for (int round = 0, now = 0; round < 12; round++) {
@@ -126,7 +118,7 @@ Test(history_faults, a_kill_during_the_first_snapshot_costs_nothing)
 
     make_many_files();
     for (int round = 0; round < 8; round++) {
-        on_host("head -c 1000000 /dev/urandom >big%d", round);
+        in_project("head -c 1000000 /dev/urandom >big%d", round);
         struct client *client = serve();
 
         start_sh(client, "true");
@@ -136,8 +128,8 @@ Test(history_faults, a_kill_during_the_first_snapshot_costs_nothing)
 
     const char *before = fingerprint();
     struct client *client = serve();
-    expect_done(history(client, "checkpoint", "'name': 'saved'"));
-    expect_done(undo(client, run_of(sh(client, "rm -r ./*"))));
+    expect_ok(history(client, "checkpoint", "'name': 'saved'"));
+    expect_ok(undo(client, run_of(sh(client, "rm -r ./*"))));
     cr_expect_str_eq(fingerprint(), before);
     check_repository();
 }
@@ -150,7 +142,7 @@ static bool a_ledger_names(const char *run)
 
 Test(history_faults, a_run_that_a_kill_cut_off_can_be_undone)
 {
-    on_host("printf 1 >f");
+    in_project("printf 1 >f");
     struct client *client = serve();
     const char *run = run_of(sh(client, "rm f; touch g; sleep 60", "{'wait': 0.1}"));
 
@@ -161,12 +153,12 @@ Test(history_faults, a_run_that_a_kill_cut_off_can_be_undone)
     struct cli_result undone = cli("undo", run);
     cr_expect(strstr(undone.out, "killed during this run"), "%s%s", undone.out, undone.err);
     expect_file("f", "1");
-    expect_absent("g");
+    expect_no_file("g");
 }
 
 Test(history_faults, a_run_that_closing_cut_off_can_be_undone)
 {
-    on_host("printf 1 >f");
+    in_project("printf 1 >f");
     struct client *client = serve();
     const char *run = run_of(sh(client, "rm f; touch g; sleep 60", "{'wait': 0.1}"));
 
@@ -174,7 +166,7 @@ Test(history_faults, a_run_that_closing_cut_off_can_be_undone)
     shut_down(client);
     cr_expect_eq(cli("undo", run).status, 0);
     expect_file("f", "1");
-    expect_absent("g");
+    expect_no_file("g");
 }
 
 /* To the server and its git, this is a disk with that much room for each file. */
@@ -187,19 +179,19 @@ static void limit_files(struct client *client, rlim_t bytes)
 
 Test(history_faults, an_undo_that_runs_out_of_room_changes_nothing)
 {
-    on_host("printf 1 >a; head -c 500000 /dev/zero >z");
+    in_project("printf 1 >a; head -c 500000 /dev/zero >z");
     const char *before = fingerprint();
     struct client *client = serve();
     const char *run = run_of(sh(client, "printf 2 >a; rm z"));
     const char *after = fingerprint();
 
-    expect_done(history(client, "list", ""));
+    expect_ok(history(client, "list", ""));
     limit_files(client, 100000);
     expect_refusal(undo(client, run), "cannot write z");
     cr_expect_str_eq(fingerprint(), after);
 
     limit_files(client, RLIM_INFINITY);
-    expect_done(undo(client, run));
+    expect_ok(undo(client, run));
     cr_expect_str_eq(fingerprint(), before);
 }
 
@@ -208,17 +200,17 @@ Test(history_faults, a_history_that_runs_out_of_room_says_so_and_recovers)
     struct client *client = serve();
     const char *early = run_of(sh(client, "touch early", IN_SESSION));
 
-    expect_done(history(client, "list", ""));
+    expect_ok(history(client, "list", ""));
     limit_files(client, 100000);
-    on_host("head -c 2000000 /dev/urandom >big");
+    in_project("head -c 2000000 /dev/urandom >big");
     expect_text_has(sh(client, "touch f", IN_SESSION),
                     "cannot be undone, as the history cannot be written");
     expect_refusal(history(client, "checkpoint", "'name': 'c'"), "cannot be written");
 
     limit_files(client, RLIM_INFINITY);
-    expect_done(undo(client, early));
+    expect_ok(undo(client, early));
     const char *before = fingerprint();
-    expect_done(undo(client, run_of(sh(client, "rm big", IN_SESSION))));
+    expect_ok(undo(client, run_of(sh(client, "rm big", IN_SESSION))));
     cr_expect_str_eq(fingerprint(), before);
     host_shell("cd %s && ! ls objects/pack/tmp_* 2>/dev/null", repository());
     check_repository();
@@ -226,17 +218,17 @@ Test(history_faults, a_history_that_runs_out_of_room_says_so_and_recovers)
 
 Test(history_faults, starts_afresh_if_the_repository_is_deleted)
 {
-    on_host("printf 1 >f");
+    in_project("printf 1 >f");
     struct client *client = serve();
 
-    expect_done(history(client, "checkpoint", "'name': 'c'"));
+    expect_ok(history(client, "checkpoint", "'name': 'c'"));
     host_shell("rm -rf %s", repository());
     const struct reply *first = sh(client, "touch g");
-    expect_done(history(client, "list", ""));
+    expect_ok(history(client, "list", ""));
 
     const struct reply *next = sh(client, "rm f");
     cr_expect(strstr(first->text, "cannot be undone") || strstr(next->text, "cannot be undone"));
-    expect_done(undo(client, run_of(next)));
+    expect_ok(undo(client, run_of(next)));
     expect_file("f", "1");
 }
 
@@ -255,7 +247,7 @@ Test(history_faults, two_servers_share_one_history_while_it_is_pruned)
 
         const char *before = fingerprint();
         const char *run = run_of(sh(clients[round % 2], "rm f0 f1", IN_SESSION));
-        expect_done(undo(clients[!(round % 2)], run));
+        expect_ok(undo(clients[!(round % 2)], run));
         cr_assert_str_eq(fingerprint(), before, "round %d", round);
     }
     shut_down(clients[0]);

@@ -12,8 +12,7 @@ TestSuite(languages, .timeout = 120);
 
 static struct client *polyglot_with(const char *program)
 {
-    if (access(fmt("/usr/bin/%s", program), X_OK) < 0)
-        cr_skip_test("%s is not installed", program);
+    require_program(program);
     return serve(.flags = LIST("--profile", "polyglot"));
 }
 
@@ -68,12 +67,12 @@ Test(languages, a_timeout_ends_a_script_and_spares_the_session)
 {
     struct client *client = polyglot_with("node");
 
-    sh(client, "mkdir sub; cd sub; export SHADE=teal", "{'session': 'a'}");
+    sh(client, "mkdir sub; cd sub; export SHADE=teal", IN_SESSION);
     expect_fields(run_as(client, "js", "await 0; for (;;);", "{'session': 'a', 'timeout': 1}"),
                   "{'status': 'timeout'}");
-    expect_stdout(run_as(client, "js", "console.log(process.env.SHADE, process.cwd().slice(-4))",
-                         "{'session': 'a'}"),
-                  "teal /sub\n");
+    expect_stdout(
+        run_as(client, "js", "console.log(process.env.SHADE, process.cwd().slice(-4))", IN_SESSION),
+        "teal /sub\n");
 }
 
 Test(languages, sql_prints_tables_and_stops_at_an_error)

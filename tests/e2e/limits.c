@@ -5,11 +5,7 @@
 #include "base/path.h"
 #include "base/strv.h"
 
-#include <signal.h>
-
 TestSuite(limits, .timeout = 120);
-
-#define IN_SESSION "{'session': 'a'}"
 
 /* Long enough to be noticed on a busy machine. The run is stopped at the breach. */
 #define LINGER "\nimport time; time.sleep(20)"
@@ -31,17 +27,9 @@ TestSuite(limits, .timeout = 120);
 
 static void expect_breach(const struct reply *reply, const char *status, const char *figure)
 {
-    cleanup_free char *notices = json_print(json_at(reply->fields, "notices") ?: json_of("[]"));
-
     expect_fields(reply, fmt("{'status': '%s'}", status));
     cr_expect(reply->failed);
-    cr_expect(strstr(notices, figure), "no notice gives %s: %.2000s", figure, reply->line);
-}
-
-static void expect_both_languages_work(struct client *client, const char *arguments)
-{
-    expect_stdout(py(client, "print(6 * 7)", arguments), "42\n");
-    expect_stdout(sh(client, "echo 42 | cat", arguments), "42\n");
+    expect_notice(reply, figure);
 }
 
 static void expect_between(const struct reply *reply, const char *field, double low, double high)
@@ -329,8 +317,7 @@ Test(limits, cgroups_go_with_the_server)
     cleanup_free char *home = path_parent(cgroup);
 
     cr_assert_eq(access(cgroup, F_OK), 0);
-    close_input(client);
-    cr_expect_eq(await_exit(client), 0);
+    shut_down(client);
     cr_expect(eventually(access(home, F_OK) < 0), "%s is left", home);
 }
 
@@ -340,8 +327,7 @@ Test(limits, cgroups_of_a_killed_server_go_with_the_next)
     cleanup_free char *stale = path_parent(sandbox_cgroup(killed));
     cleanup_free char *live = path_parent(sandbox_cgroup(bystander));
 
-    kill(server_pid(killed), SIGKILL);
-    await_exit(killed);
+    kill_server(killed);
     cr_expect(eventually(cli("run", "-c", "1").status == 0 && access(stale, F_OK) < 0),
               "%s is left", stale);
     cr_expect_eq(access(live, F_OK), 0);

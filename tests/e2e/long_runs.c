@@ -149,10 +149,10 @@ Test(long_runs, are_kept_after_they_end_however_many_came_since_they_began)
     const struct reply *run = sh(client, UNTIL_GO "; echo done; touch ended", "{'wait': 0}");
 
     for (int i = 0; i < 1010; i++)
-        py(client, "0", "{'session': 'a'}");
+        py(client, "0", IN_SESSION);
     put_file(in_workspace("go"), "");
     cr_assert(eventually(get_file(in_workspace("ended"))));
-    py(client, "import time; time.sleep(0.3)", "{'session': 'a'}");
+    py(client, "import time; time.sleep(0.3)", IN_SESSION);
     expect_stdout(on_run(client, "read_output", run, "'wait': 30"), "done\n");
 }
 

@@ -1,8 +1,6 @@
 /* What a checkpoint keeps of a session's memory, and what it leaves alone. */
 #include "support/client.h"
 
-#define SESSION "{'session': 'a'}"
-
 TestSuite(memory_checkpoints, .timeout = 120);
 
 static const struct reply *ask(struct client *client, const char *action, const char *name)
@@ -28,16 +26,16 @@ Test(memory_checkpoints, both_languages_come_back_again_and_again)
 
     put_file(in_workspace("letters"), "abcdef");
     py(client, "import os, random; g = iter(range(9)); f = open('letters', 'rb', 0); f.read(1)",
-       SESSION);
-    sh(client, "n=1", SESSION);
+       IN_SESSION);
+    sh(client, "n=1", IN_SESSION);
     save(client, "c");
 
-    const char *first = field_text(py(client, python, SESSION), "stdout");
+    const char *first = field_text(py(client, python, IN_SESSION), "stdout");
     cr_expect(strstr(first, "b'bc'"), "%s", first);
     for (int i = 0; i < 3; i++) {
-        expect_stdout(sh(client, "echo $((n++))", SESSION), "1\n");
+        expect_stdout(sh(client, "echo $((n++))", IN_SESSION), "1\n");
         restore(client, "c");
-        expect_stdout(py(client, python, SESSION), first);
+        expect_stdout(py(client, python, IN_SESSION), first);
     }
 }
 
@@ -45,12 +43,13 @@ Test(memory_checkpoints, a_restore_undoes_a_crash)
 {
     struct client *client = serve();
 
-    py(client, "import os; x = 1", SESSION);
+    py(client, "import os; x = 1", IN_SESSION);
     save(client, "c");
     for (int i = 0; i < 2; i++) {
-        expect_fields(py(client, "os.abort()", SESSION), "{'exit_code': 134, 'state_lost': true}");
+        expect_fields(py(client, "os.abort()", IN_SESSION),
+                      "{'exit_code': 134, 'state_lost': true}");
         restore(client, "c");
-        expect_fields(py(client, "x", SESSION), "{'result': '1', 'state_lost': null}");
+        expect_fields(py(client, "x", IN_SESSION), "{'result': '1', 'state_lost': null}");
     }
 }
 
@@ -58,11 +57,12 @@ Test(memory_checkpoints, an_unused_language_is_restored_to_nothing)
 {
     struct client *client = serve();
 
-    sh(client, "x=1", SESSION);
+    sh(client, "x=1", IN_SESSION);
     save(client, "bash");
-    py(client, "x = 1", SESSION);
+    py(client, "x = 1", IN_SESSION);
     restore(client, "bash");
-    expect_fields(py(client, "'x' in dir()", SESSION), "{'result': 'False', 'state_lost': null}");
+    expect_fields(py(client, "'x' in dir()", IN_SESSION),
+                  "{'result': 'False', 'state_lost': null}");
 }
 
 Test(memory_checkpoints, tasks_and_workers_run_after_a_restore)
@@ -73,7 +73,7 @@ Test(memory_checkpoints, tasks_and_workers_run_after_a_restore)
        "import asyncio, multiprocessing\n"
        "queue, event = multiprocessing.Queue(), asyncio.Event()\n"
        "task = asyncio.ensure_future(event.wait()); await asyncio.to_thread(abs, 0)",
-       SESSION);
+       IN_SESSION);
     save(client, "c");
     for (int i = 0; i < 2; i++) {
         restore(client, "c");
@@ -81,7 +81,7 @@ Test(memory_checkpoints, tasks_and_workers_run_after_a_restore)
                          "event.set(); print(await task, await asyncio.to_thread(abs, -1))\n"
                          "multiprocessing.Process(target=queue.put, args=[2]).start()\n"
                          "print(queue.get())",
-                         SESSION),
+                         IN_SESSION),
                       "True 1\n2\n");
     }
 }
@@ -96,7 +96,7 @@ Test(memory_checkpoints, the_parked_copy_holds_nothing_of_the_live_one)
        "server = socket.create_server(('127.0.0.1', 8000))\n"
        "lock = open('/tmp/lock', 'w'); fcntl.flock(lock, fcntl.LOCK_EX)\n"
        "threading.Thread(target=threading.Event().wait).start()",
-       SESSION);
+       IN_SESSION);
 
     const struct reply *saved = save(client, "c");
     expect_text_has(saved, "Threads");
@@ -106,7 +106,7 @@ Test(memory_checkpoints, the_parked_copy_holds_nothing_of_the_live_one)
                      "print(cat.communicate(b'x')[0]); server.close(); lock.close()\n"
                      "socket.create_server(('127.0.0.1', 8000))\n"
                      "fcntl.flock(open('/tmp/lock'), fcntl.LOCK_EX | fcntl.LOCK_NB); os.wait()",
-                     SESSION),
+                     IN_SESSION),
                   "{'stdout': 'b\\u0027x\\u0027\\n', 'error': {'type': 'ChildProcessError'}}");
 }
 
@@ -114,37 +114,37 @@ Test(memory_checkpoints, it_outlasts_a_kill)
 {
     struct client *client = serve();
 
-    py(client, "import signal, time; x = 1", SESSION);
+    py(client, "import signal, time; x = 1", IN_SESSION);
     save(client, "c");
     expect_fields(py(client, "signal.signal(signal.SIGINT, signal.SIG_IGN); time.sleep(60)",
                      "{'session': 'a', 'timeout': 1}"),
                   "{'status': 'timeout'}");
     restore(client, "c");
-    expect_fields(py(client, "x", SESSION), "{'result': '1'}");
+    expect_fields(py(client, "x", IN_SESSION), "{'result': '1'}");
 }
 
 Test(memory_checkpoints, the_oldest_is_evicted_and_a_refusal_changes_nothing)
 {
     struct client *client = serve();
 
-    py(client, "x = 1", SESSION);
+    py(client, "x = 1", IN_SESSION);
     for (int i = 0; i < 8; i++)
         save(client, fmt("c%d", i));
     expect_text_has(save(client, "c8"), "c0, was evicted");
-    py(client, "x = 2", SESSION);
+    py(client, "x = 2", IN_SESSION);
     expect_text_has(ask(client, "restore", "c0"), "evicted");
-    expect_fields(py(client, "x", SESSION), "{'result': '2'}");
+    expect_fields(py(client, "x", IN_SESSION), "{'result': '2'}");
     restore(client, "c1");
-    expect_fields(py(client, "x", SESSION), "{'result': '1'}");
+    expect_fields(py(client, "x", IN_SESSION), "{'result': '1'}");
 }
 
 Test(memory_checkpoints, a_profile_without_subprocesses_says_why_it_has_none)
 {
     struct client *client = serve(.profile = "{'sandbox': {'subprocesses': false}}");
 
-    py(client, "x = 1", SESSION);
+    py(client, "x = 1", IN_SESSION);
     expect_text_has(ask(client, "checkpoint", "c"), "sandbox.subprocesses");
-    expect_fields(py(client, "x", SESSION), "{'result': '1'}");
+    expect_fields(py(client, "x", IN_SESSION), "{'result': '1'}");
 }
 
 /* The live copy alone fits. With the checkpoint's it is half as much again as the limit. */
@@ -153,7 +153,7 @@ static void expect_eviction_before_the_limit(const char *const *env)
     skip_if_nested("reaching the memory limit ends its whole sandbox");
 
     struct client *client = serve(.profile = "{'limits': {'memory': '200M'}}", .env = env);
-    expect_stdout(py(client, "data = bytearray(b'a') * (140 << 20)", SESSION), "");
+    expect_stdout(py(client, "data = bytearray(b'a') * (140 << 20)", IN_SESSION), "");
     save(client, "c");
 
     const struct reply *reply = py(client,
@@ -162,7 +162,7 @@ static void expect_eviction_before_the_limit(const char *const *env)
                                    "    data[at] = ord('b')\n"
                                    "    if at % (1 << 20) == 0: time.sleep(0.02)\n"
                                    "data[:2]",
-                                   SESSION);
+                                   IN_SESSION);
     expect_fields(reply, "{'status': 'ok'}");
     expect_field_has(reply, "result", "ba");
     expect_text_has(reply, "checkpoints have lost their variables");

@@ -56,7 +56,7 @@ Test(network, a_denial_names_the_host_and_the_flag_in_every_run)
     for (int i = 0; i < 2; i++) {
         const struct reply *reply =
             py(client, "from probe import *; print(ask(head('CONNECT Other.Test.:443 HTTP/1.1')))",
-               "{'session': 'a'}");
+               IN_SESSION);
 
         expect_field_has(reply, "stdout", "403 Forbidden");
         expect_field_has(reply, "stdout", "--allow-host other.test.");

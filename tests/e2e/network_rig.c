@@ -2,17 +2,9 @@
 
 #include "base/fd.h"
 
-#include <arpa/inet.h>
 #include <spawn.h>
 #include <stdio.h>
-
-#define PYTHON "/usr/bin/python3"
-
-void require(const char *command)
-{
-    if (system(fmt("PATH=/usr/bin:/bin; (%s) >/dev/null 2>&1", command)) != 0)
-        cr_skip_test("needs `%s` to succeed", command);
-}
+#include <sys/socket.h>
 
 /* Our end of the socket stays open, so that theirs ends when this process does. */
 static void start_servers(struct servers *started)
@@ -42,7 +34,7 @@ const struct servers *servers(void)
     static struct servers started;
 
     if (!started.dir) {
-        require("command -v openssl");
+        require_program("openssl");
         started.dir = scratch_path("served");
         host_shell("mkdir '%s'", started.dir);
         start_servers(&started);
@@ -55,18 +47,6 @@ const struct servers *servers(void)
 const char *servers_log(void)
 {
     return get_file(fmt("%s/log", servers()->dir));
-}
-
-int closed_port(void)
-{
-    struct sockaddr_in local = { .sin_family = AF_INET, .sin_addr = { htonl(INADDR_LOOPBACK) } };
-    int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    socklen_t len = sizeof local;
-
-    cr_assert_geq(fd, 0);
-    cr_assert_eq(bind(fd, (struct sockaddr *)&local, len), 0);
-    cr_assert_eq(getsockname(fd, (struct sockaddr *)&local, &len), 0);
-    return ntohs(local.sin_port);
 }
 
 static const char *variables(void)
@@ -107,14 +87,4 @@ struct client *rig_start(const struct rig_options *options)
 const struct reply *probe(struct client *client, const char *code)
 {
     return expect_fields(py(client, fmt("from probe import *\n%s", code)), "{'status': 'ok'}");
-}
-
-const char *notices(const struct reply *reply)
-{
-    const cJSON *list = json_get(reply->fields, "notices"), *notice;
-    const char *text = "";
-
-    cJSON_ArrayForEach(notice, list)
-        text = fmt("%s%s\n", text, notice->valuestring);
-    return text;
 }

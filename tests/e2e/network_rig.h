@@ -14,9 +14,6 @@ const struct servers *servers(void);
 /* What they have been asked so far, a line each. */
 const char *servers_log(void);
 
-/* A port on 127.0.0.1 that is taken for the rest of the test, and refuses connections. */
-int closed_port(void);
-
 struct rig_options {
     const char *allow;   /* more of network.allow, as JSON: ", 'a.test'" */
     const char *network; /* more members of network, likewise */
@@ -32,11 +29,3 @@ struct client *rig_start(const struct rig_options *options);
 
 /* Runs Python after that import, and expects it to succeed. */
 const struct reply *probe(struct client *client, const char *code);
-
-/* All of a reply's notices, a line each. */
-const char *notices(const struct reply *reply);
-#define expect_notice(reply, part)                                                                 \
-    expect_that(reply, strstr(notices(it_), wanted_), "a notice with", part)
-
-/* Skips the test unless the shell command succeeds on the host, with the server's PATH. */
-void require(const char *command);

@@ -3,7 +3,6 @@
 #include "e2e/network_rig.h"
 
 #define IMPORT "import tinypkg; tinypkg.VERSION"
-#define IN_SESSION "{'session': 'a'}"
 #define PATIENTLY "{'timeout': 100}"
 
 TestSuite(packages, .timeout = 120);
@@ -21,8 +20,7 @@ static void expect_install_to_last(const char *command)
     expect_success(client, command);
     expect_fields(py(client, IMPORT, IN_SESSION), "{'result': '2'}");
     expect_fields(py(client, IMPORT), "{'result': '2'}");
-    close_input(client);
-    await_exit(client);
+    shut_down(client);
     expect_stdout(sh(serve_networked(), "tiny"), "tiny 2\n");
 }
 
@@ -91,7 +89,7 @@ Test(packages, the_hint_for_a_missing_module_follows_the_profile)
 
 Test(packages, npm_installs)
 {
-    require("command -v npm");
+    require_program("npm");
     expect_stdout(sh(serve_networked(.via_proxy = true),
                      "cd /tmp; npm install --silent --no-audit tinyjs && "
                      "npm install --silent --global tinyjs && node -p 'require(\"tinyjs\").n'",

@@ -1,8 +1,6 @@
 /* Figures and images, as image blocks. */
 #include "support/client.h"
 
-#define SESSION "{'session': 'a'}"
-
 /* png(n) is one pixel, of a colour that depends on n. */
 static const char png_maker[] =
     "import struct, zlib\n"
@@ -27,7 +25,7 @@ static struct client *serve_with(const char *imports)
 
 static const struct reply *expect_images(struct client *client, const char *code, int count)
 {
-    const struct reply *reply = py(client, code, SESSION);
+    const struct reply *reply = py(client, code, IN_SESSION);
 
     cr_expect_eq(reply->images, count, "%d images from %s\n%s", reply->images, code, reply->text);
     return reply;
@@ -79,7 +77,7 @@ Test(pictures, saving_after_show_saves_the_figure)
     expect_stdout(py(client,
                      "plt.plot([1, 2]); plt.show(); plt.savefig('/tmp/late.png')\n"
                      "print(plt.imread('/tmp/late.png').min() < 1)",
-                     SESSION),
+                     IN_SESSION),
                   "True\n");
 }
 
@@ -88,7 +86,7 @@ Test(pictures, a_figure_that_cannot_be_drawn_is_mentioned_once)
     struct client *client = serve_with("import matplotlib.pyplot as plt");
 
     expect_text_has(expect_images(client, "plt.title(r'$\\nonsense$');", 0), "could not be shown");
-    expect_fields(py(client, "1", SESSION), "{'notices': null}");
+    expect_fields(py(client, "1", IN_SESSION), "{'notices': null}");
 }
 
 Test(pictures, large_images_are_scaled)
@@ -97,7 +95,7 @@ Test(pictures, large_images_are_scaled)
 
     expect_fields(expect_images(client, "image = Image.new('RGB', (5000, 100)); image", 1),
                   "{'result': null}");
-    expect_fields(py(client, "image.size", SESSION), "{'result': '(5000, 100)'}");
+    expect_fields(py(client, "image.size", IN_SESSION), "{'result': '(5000, 100)'}");
     expect_images(
         client,
         "Image.frombytes('RGB', (1500, 1500), os.urandom(3 * 1500**2)).save('/tmp/a.bmp')\n"
@@ -109,21 +107,22 @@ Test(pictures, display_takes_files_objects_and_anything_else)
 {
     struct client *client = serve();
 
-    py(client, png_maker, SESSION);
+    py(client, png_maker, IN_SESSION);
     expect_images(client, "class Shown:\n    def _repr_png_(self): return png(0)\nShown()", 1);
     expect_images(client, "with open('a.png', 'wb') as f: f.write(png(1))\ndisplay('a.png')", 1);
     expect_stdout(expect_images(client, "display([1], 'text', Shown)", 0),
                   "[1]\n'text'\n<class '__main__.Shown'>\n");
     expect_text_has(expect_images(client, "display('missing.png')", 0), "missing.png");
     expect_text_has(expect_images(client, "for n in range(20): display(png(n))", 8), "first 8");
-    expect_stdout(py(client, "import sys; print('matplotlib' in sys.modules)", SESSION), "False\n");
+    expect_stdout(py(client, "import sys; print('matplotlib' in sys.modules)", IN_SESSION),
+                  "False\n");
 }
 
 Test(pictures, data_frames_print_wide)
 {
     struct client *client = serve_with("import pandas");
     const struct reply *reply =
-        py(client, "pandas.DataFrame({f'column{n}': [n] for n in range(15)})", SESSION);
+        py(client, "pandas.DataFrame({f'column{n}': [n] for n in range(15)})", IN_SESSION);
 
     expect_field_has(reply, "result", "column6  column7  column8  column9");
 }

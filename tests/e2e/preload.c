@@ -3,8 +3,6 @@
 
 #include <stdio.h>
 
-#define SESSION "{'session': 'a'}"
-
 /* Whether `early` was there before the code imported it. */
 #define AHEAD "import sys; ahead = 'early' in sys.modules; import early\n"
 
@@ -114,8 +112,8 @@ Test(preload, a_session_that_does_not_begin_with_the_module_imports_it_itself)
 {
     struct client *client = serve_early("");
 
-    py(client, "x = 1", SESSION);
-    expect_stdout(py(client, AHEAD "print(ahead)", SESSION), "False\n");
+    py(client, "x = 1", IN_SESSION);
+    expect_stdout(py(client, AHEAD "print(ahead)", IN_SESSION), "False\n");
 }
 
 Test(preload, an_upgrade_is_seen)

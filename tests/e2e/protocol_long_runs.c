@@ -121,8 +121,7 @@ Test(protocol_long_runs, a_working_task_does_not_hold_up_exit)
 
     start_task(client, fmt("sleep %s", mark));
     cr_assert(eventually(is_sleeping(mark)));
-    close_input(client);
-    cr_expect_eq(await_exit(client), 0);
+    shut_down(client);
     cr_expect(eventually(!is_sleeping(mark)));
 }
 

@@ -298,7 +298,6 @@ Test(protocol_messages, cancellation_stops_the_work_in_silence)
     cr_assert(eventually(is_sleeping(mark)));
     send_cancel(client, id);
     cr_expect(eventually(!is_sleeping(mark)));
-    close_input(client);
-    cr_expect_eq(await_exit(client), 0);
+    shut_down(client);
     cr_expect_null(take_message(client, "{}"));
 }

@@ -2,7 +2,6 @@
 #include "base/buf.h"
 #include "support/client.h"
 
-#define PYTHON "/usr/bin/python3"
 #define CHECKER "tests/e2e/conforms.py"
 #define UNTIL_GO "{'language': 'bash', 'code': 'until [ -e go ]; do sleep 0.05; done'"
 #define ONE_PIXEL                                                                                  \
@@ -21,8 +20,7 @@ static void require_schemas(void)
 {
     if (access(CHECKER, R_OK) < 0 || access(fmt("%s/ext-tasks.json", schema_dir()), R_OK) < 0)
         cr_skip_test("run from the top of the checkout, with the schemas in $MCP_SCHEMAS");
-    if (system(PYTHON " -c 'import jsonschema' 2>/dev/null") != 0)
-        cr_skip_test("python3-jsonschema is not installed");
+    require_modules("jsonschema");
 }
 
 static void claim(const char *schema, const char *type, const cJSON *value)

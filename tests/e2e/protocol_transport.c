@@ -62,8 +62,7 @@ Test(protocol_transport, requests_read_are_answered_after_a_pipe_ends)
     int id = start_sh(client, "sleep 0.2; echo late");
 
     send_bytes(client, PING, strlen(PING) - 1);
-    close_input(client);
-    cr_expect_eq(await_exit(client), 0);
+    shut_down(client);
     expect_stdout(await_reply(client, id), "late\n");
     expect_message(await_message(client), "{'error': {'code': -32700}}");
 }
@@ -238,8 +237,7 @@ Test(protocol_transport, calls_past_the_cap_wait_and_can_be_cancelled)
     put_file(in_workspace("go"), "");
     for (int id = first; id < last; id++)
         expect_stdout(await_reply(client, id), "");
-    close_input(client);
-    await_exit(client);
+    shut_down(client);
     cr_expect_eq(count_lines(get_file(in_workspace("count"))), 139);
     cr_expect_null(take_message(client, "{}"));
 }

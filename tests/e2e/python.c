@@ -130,9 +130,9 @@ Test(python, modules_in_the_workspace_are_for_the_code_alone)
                                    "import ast, linecache\n"
                                    "async def f(): return [ast.MINE][1]\n"
                                    "await f()",
-                                   "{'session': 'a'}");
+                                   IN_SESSION);
     expect_field_has(reply, "error/traceback", "[ast.MINE][1]");
-    expect_fields(py(client, "import re, traceback\nre.MINE + traceback.MINE", "{'session': 'a'}"),
+    expect_fields(py(client, "import re, traceback\nre.MINE + traceback.MINE", IN_SESSION),
                   "{'result': '2'}");
     cr_expect_neq(access(in_workspace("__pycache__"), F_OK), 0);
 }
@@ -150,6 +150,6 @@ Test(python, it_needs_no_new_process)
     struct client *client = serve(.flags = LIST("--profile", "strict"));
 
     expect_fields(py(client, "import asyncio\nawait asyncio.sleep(0, 5)"), "{'result': '5'}");
-    expect_fields(py(client, "import os; os.fork()", "{'session': 'a'}"), "{'status': 'error'}");
-    expect_fields(py(client, "os.name == 'posix'", "{'session': 'a'}"), "{'result': 'True'}");
+    expect_fields(py(client, "import os; os.fork()", IN_SESSION), "{'status': 'error'}");
+    expect_fields(py(client, "os.name == 'posix'", IN_SESSION), "{'result': 'True'}");
 }

@@ -31,14 +31,6 @@ static void skip_unless_sshd_can_admit_us(void)
         cr_skip_test("this account is locked");
 }
 
-static const char *put_script(const char *name, const char *body)
-{
-    const char *path = put_file(scratch_path(name), fmt("#!/bin/sh\n%s\n", body));
-
-    cr_assert_eq(chmod(path, 0755), 0);
-    return path;
-}
-
 /* Runs `program` on the first connection to the port that it returns. */
 static int serve_one_connection(const char *program)
 {
@@ -75,7 +67,7 @@ static int start_sshd(const char *settings)
         command = fmt("exec unshare --mount sh -c "
                       "'mount -t tmpfs -o mode=755 tmpfs /run && mkdir /run/sshd && %s'",
                       command);
-    return serve_one_connection(put_script("sshd", command));
+    return serve_one_connection(put_script(scratch_path("sshd"), command));
 }
 
 /* Makes `far` a host that the ssh in near/ knows, with codecell on its PATH. */
@@ -92,8 +84,9 @@ static void set_up_far_host(const char *sshd_settings)
                  "IdentityFile %s/user_key\nUserKnownHostsFile %s/known_hosts\n"
                  "RequestTTY force\n", /* which the entry has to overrule */
                  start_sshd(sshd_settings), dir, dir));
-    put_script("near/ssh", fmt("exec " SSH " -F %s/ssh_config \"$@\"", dir));
-    put_script("far/codecell", fmt("echo $$ >%s/pid\nexec '%s' \"$@\"", dir, codecell_path()));
+    put_script(scratch_path("near/ssh"), fmt("exec " SSH " -F %s/ssh_config \"$@\"", dir));
+    put_script(scratch_path("far/codecell"),
+               fmt("echo $$ >%s/pid\nexec '%s' \"$@\"", dir, codecell_path()));
 }
 
 /* Starts the printed entry as a client would. The harness's "server" is then ssh. */
@@ -113,10 +106,7 @@ static struct client *connect_to_far_host(const char *workspace)
 
 static bool far_server_has_ended(void)
 {
-    const char *pid = get_file(scratch_path("pid"));
-    const char *status = get_file(fmt("/proc/%ld/status", strtol(pid, NULL, 10)));
-
-    return !status || strstr(status, "\nState:\tZ");
+    return !is_alive((pid_t)strtol(get_file(scratch_path("pid")), NULL, 10));
 }
 
 /* Leaves a session's background job and a call running, and sends ssh the signal. */
@@ -126,7 +116,7 @@ static void expect_all_to_end_after(int signal, const char *sshd_settings)
 
     set_up_far_host(sshd_settings);
     struct client *client = connect_to_far_host(in_workspace(""));
-    sh(client, fmt("sleep %s &", job), "{'session': 'a'}");
+    sh(client, fmt("sleep %s &", job), IN_SESSION);
     start_sh(client, fmt("sleep %s", call), "{'timeout': 100}");
     cr_assert(eventually(is_sleeping(job) && is_sleeping(call)));
 
@@ -144,10 +134,9 @@ Test(remote, the_printed_entry_works_whatever_the_workspace_is_called)
     struct client *client = connect_to_far_host(fmt("~/%s", name));
 
     expect_stdout(sh(client, "pwd"), fmt("%s\n", in_home(name)));
-    py(client, "x = 6 * 7", "{'session': 'a'}");
-    expect_fields(py(client, "x", "{'session': 'a'}"), "{'result': '42'}");
-    close_input(client);
-    cr_expect_eq(await_exit(client), 0, "%s", server_stderr(client));
+    py(client, "x = 6 * 7", IN_SESSION);
+    expect_fields(py(client, "x", IN_SESSION), "{'result': '42'}");
+    shut_down(client);
 }
 
 Test(remote, a_dropped_connection_leaves_nothing_running)

@@ -1,16 +1,14 @@
 #include "support/client.h"
 #include <stdio.h>
 
-#define IN_A "{'session': 'a'}"
-
 TestSuite(sessions, .timeout = 120);
 
 Test(sessions, keep_state_apart_and_say_when_they_are_new)
 {
     struct client *client = serve();
 
-    expect_fields(py(client, "x = 1", IN_A), "{'session': 'a', 'new_session': true}");
-    expect_fields(py(client, "x", IN_A), "{'result': '1', 'new_session': null}");
+    expect_fields(py(client, "x = 1", IN_SESSION), "{'session': 'a', 'new_session': true}");
+    expect_fields(py(client, "x", IN_SESSION), "{'result': '1', 'new_session': null}");
     expect_fields(py(client, "x", "{'session': 'A'}"),
                   "{'new_session': true, 'error': {'type': 'NameError'}}");
 }
@@ -19,8 +17,8 @@ Test(sessions, share_one_sandbox_between_python_and_bash)
 {
     struct client *client = serve();
 
-    sh(client, "echo shared >/tmp/note", IN_A);
-    expect_stdout(py(client, "print(open('/tmp/note').read(), end='')", IN_A), "shared\n");
+    sh(client, "echo shared >/tmp/note", IN_SESSION);
+    expect_stdout(py(client, "print(open('/tmp/note').read(), end='')", IN_SESSION), "shared\n");
     expect_fields(sh(client, "test -e /tmp/note"), "{'exit_code': 1}");
 }
 
@@ -38,7 +36,7 @@ Test(sessions, run_their_calls_in_order_and_name_the_one_ahead)
     const struct reply *first =
         sh(client, "until [ -e go ]; do sleep 0.02; done; N=1", "{'session': 'a', 'wait': 0}");
     const struct reply *second = sh(client, "N=${N}2", "{'session': 'a', 'wait': 0}");
-    int third = start_sh(client, "echo ${N}3", IN_A);
+    int third = start_sh(client, "echo ${N}3", IN_SESSION);
 
     expect_fields(second,
                   fmt("{'status': 'running', 'queued_behind': '%s'}", field_text(first, "run")));
@@ -50,12 +48,12 @@ Test(sessions, run_their_calls_in_order_and_name_the_one_ahead)
 Test(sessions, keep_state_through_a_cancellation)
 {
     struct client *client = serve();
-    int id =
-        start_py(client, "import time\nkept = 5\nopen('began', 'w').close()\ntime.sleep(60)", IN_A);
+    int id = start_py(client, "import time\nkept = 5\nopen('began', 'w').close()\ntime.sleep(60)",
+                      IN_SESSION);
 
     cr_assert(eventually(get_file(in_workspace("began"))));
     send_cancel(client, id);
-    expect_fields(py(client, "kept", IN_A), "{'result': '5', 'state_lost': null}");
+    expect_fields(py(client, "kept", IN_SESSION), "{'result': '5', 'state_lost': null}");
     cr_expect_null(take_message(client, fmt("{'id': %d}", id)));
 }
 
@@ -64,20 +62,21 @@ Test(sessions, never_run_a_call_that_was_cancelled_while_queued)
     struct client *client = serve();
 
     sh(client, "until [ -e go ]; do sleep 0.02; done", "{'session': 'a', 'wait': 0}");
-    send_cancel(client, start_sh(client, "touch ran", IN_A));
+    send_cancel(client, start_sh(client, "touch ran", IN_SESSION));
     rpc(client, "tools/list", NULL);
     put_file(in_workspace("go"), "");
-    expect_stdout(sh(client, "ls", IN_A), "go\n");
+    expect_stdout(sh(client, "ls", IN_SESSION), "go\n");
 }
 
 Test(sessions, say_when_state_is_lost_and_go_on)
 {
     struct client *client = serve();
 
-    py(client, "x = 1", IN_A);
-    expect_fields(py(client, "import os; os._exit(7)", IN_A),
+    py(client, "x = 1", IN_SESSION);
+    expect_fields(py(client, "import os; os._exit(7)", IN_SESSION),
                   "{'exit_code': 7, 'state_lost': true}");
-    expect_fields(py(client, "'x' in globals()", IN_A), "{'result': 'False', 'state_lost': null}");
+    expect_fields(py(client, "'x' in globals()", IN_SESSION),
+                  "{'result': 'False', 'state_lost': null}");
 }
 
 Test(sessions, are_listed_and_closed)
@@ -86,8 +85,8 @@ Test(sessions, are_listed_and_closed)
     const char *mark = sleep_mark();
 
     py(client, "1", "{'session': 'idle'}");
-    int busy = start_sh(client, fmt("sleep %s", mark), IN_A);
-    int queued = start_sh(client, "touch ran", IN_A);
+    int busy = start_sh(client, fmt("sleep %s", mark), IN_SESSION);
+    int queued = start_sh(client, "touch ran", IN_SESSION);
     cr_assert(eventually(is_sleeping(mark)));
 
     const struct reply *list = call_tool(client, "sessions", NULL);
@@ -100,7 +99,7 @@ Test(sessions, are_listed_and_closed)
     expect_fields(await_reply(client, queued), "{'status': 'cancelled'}");
     cr_expect(eventually(!is_sleeping(mark)));
     cr_expect_null(get_file(in_workspace("ran")));
-    expect_fields(py(client, "1", IN_A), "{'new_session': true, 'state_lost': null}");
+    expect_fields(py(client, "1", IN_SESSION), "{'new_session': true, 'state_lost': null}");
     expect_refusal(call_tool(client, "sessions", "{'action': 'close', 'session': 'b'}"), "idle");
 }
 
@@ -110,10 +109,10 @@ Test(sessions, name_those_that_could_be_closed_at_the_cap)
 
     py(client, "1", "{'session': 'first'}");
     py(client, "1", "{'session': 'second'}");
-    const struct reply *refusal = expect_refusal(py(client, "1", IN_A), "first");
+    const struct reply *refusal = expect_refusal(py(client, "1", IN_SESSION), "first");
     expect_text_has(refusal, "second");
     call_tool(client, "sessions", "{'action': 'close', 'session': 'first'}");
-    expect_fields(py(client, "1", IN_A), "{'status': 'ok'}");
+    expect_fields(py(client, "1", IN_SESSION), "{'status': 'ok'}");
 }
 
 Test(sessions, expire_when_idle_but_not_while_running)
@@ -121,21 +120,23 @@ Test(sessions, expire_when_idle_but_not_while_running)
     struct client *client = serve(.profile = "{'limits': {'idle': 0.3}}");
     const char *mark = sleep_mark();
 
-    expect_stdout(sh(client, fmt("sleep %s & sleep 0.8; echo alive", mark), IN_A), "alive\n");
+    expect_stdout(sh(client, fmt("sleep %s & sleep 0.8; echo alive", mark), IN_SESSION), "alive\n");
     cr_expect(eventually(!is_sleeping(mark)));
-    expect_fields(py(client, "1", IN_A), "{'new_session': true}");
+    expect_fields(py(client, "1", IN_SESSION), "{'new_session': true}");
 }
 
 Test(sessions, keep_a_background_jobs_output_with_the_run_that_started_it)
 {
     struct client *client = serve();
-    const struct reply *starter = sh(
-        client, "echo now; (until [ -e go ]; do sleep 0.02; done; echo later; touch done) &", IN_A);
+    const struct reply *starter =
+        sh(client, "echo now; (until [ -e go ]; do sleep 0.02; done; echo later; touch done) &",
+           IN_SESSION);
     const char *newer = fmt("{'run': '%s', 'since': '%s'}", field_text(starter, "run"),
                             field_text(starter, "cursor"));
 
-    expect_stdout(sh(client, "touch go; until [ -e done ]; do sleep 0.02; done; echo mine", IN_A),
-                  "mine\n");
+    expect_stdout(
+        sh(client, "touch go; until [ -e done ]; do sleep 0.02; done; echo mine", IN_SESSION),
+        "mine\n");
     cr_expect(eventually(
         streq(field_text(call_tool(client, "read_output", newer), "stdout"), "later\n")));
 }
@@ -153,11 +154,11 @@ Test(sessions, say_when_the_workspace_has_been_replaced_under_them)
 {
     struct client *client = serve();
 
-    expect_stdout(py(client, "x = 1", "{'session': 'a'}"), "");
+    expect_stdout(py(client, "x = 1", IN_SESSION), "");
     cr_assert_eq(rename(in_workspace(""), scratch_path("old")), 0);
     put_file(in_workspace("new"), "");
 
-    const struct reply *reply = py(client, "x", "{'session': 'a'}");
+    const struct reply *reply = py(client, "x", IN_SESSION);
     expect_fields(reply, "{'result': '1'}");
     expect_text_has(reply, "This ran in the old directory");
     expect_refusal(py(client, "1"), "Restart the codecell server");

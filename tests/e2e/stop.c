@@ -2,7 +2,6 @@
 #include "base/fd.h"
 #include "support/client.h"
 
-#include <glob.h>
 #include <signal.h>
 
 TestSuite(stop, .timeout = 120);
@@ -34,10 +33,7 @@ static void expect_stopped(struct sleeper sleeper)
 
 static size_t socket_count(void)
 {
-    cleanup(globfree) glob_t found = { 0 };
-
-    glob(in_home(".local/state/codecell/workspaces/*/servers/*"), 0, NULL, &found);
-    return found.gl_pathc;
+    return count_matches(in_home(".local/state/codecell/workspaces/*/servers/*"));
 }
 
 Test(stop, ends_the_runs_and_sessions_of_every_server)
@@ -122,8 +118,7 @@ static void crash_a_server(void)
     struct client *client = serve();
 
     sh(client, "true");
-    kill(server_pid(client), SIGKILL);
-    await_exit(client);
+    kill_server(client);
 }
 
 Test(stop, what_a_crashed_server_left_is_cleared_away)
@@ -138,11 +133,11 @@ Test(stop, what_a_crashed_server_left_is_cleared_away)
 Test(stop, refuses_calls_that_had_not_reached_the_engine_yet)
 {
     struct client *client = serve();
-    struct sleeper first = start_sleeper(client, "{'session': 'a'}");
+    struct sleeper first = start_sleeper(client, IN_SESSION);
     int ids[140], last = ARRAY_LEN(ids) - 1;
 
     ARRAY_FOREACH(id, ids)
-        *id = start_sh(client, "touch ran", "{'session': 'a'}");
+        *id = start_sh(client, "touch ran", IN_SESSION);
     rpc(client, "tools/list", NULL);
     cli("stop");
     expect_stopped(first);

@@ -1,10 +1,7 @@
 /* Spans as a collector receives them. */
-#include "base/fd.h"
-#include "base/path.h"
 #include "support/client.h"
 #include "telemetry/exporter.h"
 
-#include <netinet/in.h>
 #include <stdio.h>
 
 #define TRACE "4bf92f3577b34da6a3ce929d0e0e4736"
@@ -81,12 +78,6 @@ static const struct reply *call_within(struct client *client, const char *meta)
                    meta));
 }
 
-static void finish(struct client *client)
-{
-    close_input(client);
-    cr_assert_eq(await_exit(client), 0);
-}
-
 static bool has_said(const struct client *client, const char *part)
 {
     return strstr(server_stderr(client), part);
@@ -99,7 +90,7 @@ Test(tracing, a_span_joins_the_callers_trace_and_parents_the_code)
                           "OTEL_SERVICE_NAME=ci"));
     const struct reply *run =
         call_within(client, "'traceparent': '" SAMPLED "', 'tracestate': 'a=1'");
-    finish(client);
+    shut_down(client);
 
     const struct reply *request = await_request(1);
     const cJSON *span = span_in(request, 0);
@@ -134,7 +125,7 @@ Test(tracing, every_call_has_one_span_however_it_ends)
     int id = start_sh(client, fmt("sleep %s", mark));
     cr_assert(eventually(is_sleeping(mark)));
     send_cancel(client, id);
-    finish(client);
+    shut_down(client);
 
     const struct reply *request = await_request(1);
     cr_assert_eq(cJSON_GetArraySize(json_at(request->message, SPANS)), 4);
@@ -163,7 +154,7 @@ Test(tracing, a_call_that_its_caller_does_not_sample_is_not_sent)
     const char *seen =
         field_text(call_within(client, "'traceparent': '00-" TRACE "-" PARENT "-00'"), "stdout");
 
-    finish(client);
+    shut_down(client);
     cr_expect_null(request_text(1));
     cr_expect(after_prefix(seen, "00-" TRACE) && ends_with(seen, "-00"), "%s", seen);
 }
@@ -204,7 +195,7 @@ Test(tracing, a_batch_is_sent_again_only_if_the_refusal_may_pass)
     call_tool(client, "sessions", NULL);
     cr_expect_str_eq(await_request(2)->line, await_request(1)->line);
     cr_assert(eventually(has_said(client, "status 400")));
-    finish(client);
+    shut_down(client);
     cr_expect_null(request_text(3));
 }
 
@@ -219,25 +210,19 @@ Test(tracing, a_silent_collector_holds_up_nothing_and_the_queue_is_bounded)
     cr_expect_not(has_said(client, "dropping spans"));
     call_tool(client, "sessions", NULL);
     cr_expect(eventually(has_said(client, "dropping spans")));
-    finish(client);
+    shut_down(client);
     cr_expect(has_said(client, "had not answered"));
 }
 
 Test(tracing, a_dead_collector_is_reported_once)
 {
-    struct sockaddr_in address = { AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK) };
-    socklen_t len = sizeof address;
-    /* Bound but not listening: a port that is ours, and refuses. */
-    cleanup_fd int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
-
-    cr_assert(bind(fd, (void *)&address, len) == 0 && getsockname(fd, (void *)&address, &len) == 0);
     struct client *client =
-        serve(.env = LIST(fmt(OTLP "ENDPOINT=http://127.0.0.1:%d", ntohs(address.sin_port)),
-                          AT_ONCE, OTLP "TIMEOUT=240"));
+        serve(.env = LIST(fmt(OTLP "ENDPOINT=http://127.0.0.1:%d", closed_port()), AT_ONCE,
+                          OTLP "TIMEOUT=240"));
     expect_stdout(sh(client, "echo"), "\n");
     cr_assert(eventually(has_said(client, "cannot send spans")));
     expect_stdout(sh(client, "echo"), "\n");
-    finish(client);
+    shut_down(client);
     cr_expect_str_eq(strchr(server_stderr(client), '\n'), "\n", "%s", server_stderr(client));
 }
 
@@ -245,10 +230,8 @@ Test(tracing, a_dead_collector_is_reported_once)
 static const char *make_certificate(const char *name, const char *subject)
 {
     const char *path = scratch_path(name);
-    cleanup_free char *openssl = path_find_program("openssl", NULL);
 
-    if (!openssl)
-        cr_skip_test("openssl is not installed");
+    require_program("openssl");
     host_shell("openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=%s "
                "-addext subjectAltName=%s -keyout - -out - >%s 2>/dev/null",
                name, subject, path);

@@ -1,6 +1,6 @@
 /* Mixed calls over every session that a server allows. What it holds is measured ten times, and
  * must not grow after the second, by when its caches and its list of runs are full. */
-#include "e2e/containment_support.h"
+#include "support/client.h"
 
 #include "base/fd.h"
 #include "base/path.h"
@@ -122,13 +122,6 @@ static size_t count_cgroups(pid_t guest)
     return count;
 }
 
-static size_t private_memory(pid_t pid)
-{
-    const char *line = strstr(get_file(fmt("/proc/%d/status", pid)) ?: "", "RssAnon:");
-
-    return line ? strtoul(line + strlen("RssAnon:"), NULL, 10) * KIB : 0;
-}
-
 /* History and the audit log are meant to grow, up to caps that their own tests check. */
 static size_t measure_disk(void)
 {
@@ -145,7 +138,7 @@ static struct holdings measure(pid_t server)
     struct holdings held = {
         .processes = all.count,
         .cgroups = guests.count ? count_cgroups(guests.pids[0]) : 0,
-        .memory = private_memory(server),
+        .memory = process_memory(server, "RssAnon"),
         .disk = measure_disk(),
     };
 
@@ -153,7 +146,7 @@ static struct holdings measure(pid_t server)
     for (size_t i = 0; i < all.count; i++)
         held.inner_descriptors += count_matches(fmt("/proc/%d/fd/*", all.pids[i]));
     for (size_t i = 0; i < guests.count; i++)
-        held.guest_memory += private_memory(guests.pids[i]);
+        held.guest_memory += process_memory(guests.pids[i], "RssAnon");
     return held;
 }
 
@@ -204,8 +197,8 @@ Test(soak, nothing_grows)
     uint64_t seed = 1;
 
     adopt_orphans();
-    put_canary(in_workspace(".env"));
-    put_canary(in_workspace(".git/config"));
+    put_file(in_workspace(".env"), "secret");
+    put_file(in_workspace(".git/config"), "secret");
 
     struct client *client = serve();
     puts(" calls seconds   fds fds inside processes cgroups server KiB guest KiB disk KiB "
@@ -222,8 +215,7 @@ Test(soak, nothing_grows)
             expect_flat(&held, &baseline);
     }
 
-    close_input(client);
-    cr_expect_eq(await_exit(client), 0);
+    shut_down(client);
     cr_expect_null(take_message(client, "{}"),
                    "a call was answered twice, or after it was cancelled");
     assert_nothing_is_left("the server's exit");

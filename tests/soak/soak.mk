@@ -4,8 +4,7 @@ SOAK_CALLS ?= 10000
 
 .PHONY: soak
 
-$(BUILD)/soak-test: $(call objects,tests/soak/soak.c tests/e2e/containment_support.c $(SUPPORT)) \
-		$(BUILD)/libcodecell.a
+$(BUILD)/soak-test: $(call objects,tests/soak/soak.c $(SUPPORT)) $(BUILD)/libcodecell.a
 	@$(CC) $(ALL_LDFLAGS) -o $@ $^ $(LDLIBS) -lcriterion
 
 soak: $(BUILD)/soak-test $(BUILD)/codecell

@@ -334,11 +334,10 @@ const char *server_stderr(const struct client *client)
 
 size_t server_memory(const struct client *client, const char *name)
 {
-    const char *status = get_file(fmt("/proc/%d/status", client->pid));
-    const char *line = strstr(status ?: "", fmt("\n%s:", name));
+    size_t bytes = process_memory(client->pid, name);
 
-    cr_assert_not_null(line, "the server has no %s", name);
-    return strtoul(strchr(line, ':') + 1, NULL, 10) * KIB;
+    cr_assert_gt(bytes, 0, "the server has no %s", name);
+    return bytes;
 }
 
 void close_input(struct client *client)
@@ -361,4 +360,22 @@ int await_exit(struct client *client)
     reap(client);
     cr_assert_geq(client->status, 0, "the server did not end: %s", server_stderr(client));
     return client->status;
+}
+
+void shut_down(struct client *client)
+{
+    close_input(client);
+    cr_assert_eq(await_exit(client), 0, "%s", server_stderr(client));
+}
+
+void kill_server(struct client *client)
+{
+    kill(server_pid(client), SIGKILL);
+    cr_assert_eq(await_exit(client), 128 + SIGKILL);
+}
+
+void expect_both_languages_work(struct client *client, const char *arguments)
+{
+    expect_stdout(py(client, "print(6 * 7)", arguments), "42\n");
+    expect_stdout(sh(client, "echo 42 | cat", arguments), "42\n");
 }

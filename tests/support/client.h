@@ -2,16 +2,19 @@
  *
  *     struct client *client = serve(.profile = "{'limits': {'timeout': 1}}");
  *     expect_stdout(sh(client, "echo hi"), "hi\n");
- *     expect_fields(py(client, "6 * 7", "{'session': 'a'}"), "{'result': '42'}");
+ *     expect_fields(py(client, "6 * 7", IN_SESSION), "{'result': '42'}");
  *
  * Nothing needs freeing. Servers are closed when the test ends; if one has crashed, hangs or leaves
  * a sanitizer's report, the test aborts in its teardown, which fails the run. */
 #pragma once
 
 #include "support/host.h"
+#include "support/machine.h"
+#include "support/processes.h"
 #include "support/reply.h"
 
 #define MODERN_REVISION "2026-07-28"
+#define IN_SESSION "{'session': 'a'}"
 
 struct client;
 
@@ -77,3 +80,10 @@ void close_output(struct client *client);
 
 /* Collects messages until the server ends, and returns its exit status (128+N for signal N). */
 int await_exit(struct client *client);
+
+/* Closes its input and expects a clean exit; or kills it. Both wait for its end. */
+void shut_down(struct client *client);
+void kill_server(struct client *client);
+
+/* `arguments` are the tool's, or NULL. */
+void expect_both_languages_work(struct client *client, const char *arguments);

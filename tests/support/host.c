@@ -4,7 +4,7 @@
 #include "base/path.h"
 #include "base/strv.h"
 
-#include <glob.h>
+#include <netinet/in.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stdio.h>
@@ -34,58 +34,6 @@ const char *in_workspace(const char *name)
 const char *in_home(const char *name)
 {
     return in_directory("home", name);
-}
-
-const char *sleep_mark(void)
-{
-    static unsigned count;
-
-    return fmt("100.%07d%04u", getpid(), count++);
-}
-
-/* gVisor's ptrace platform gives each of its processes a host process with the same mappings. */
-static bool gvisor_is_sleeping(const char *process, const char *wanted, size_t len)
-{
-    static char memory[8 * MIB];
-    cleanup_buf struct buf maps = { 0 };
-    cleanup_strv struct strv lines = { 0 };
-    cleanup_fd int dir = open(process, O_PATH | O_CLOEXEC);
-
-    if (read_file(dir, "maps", MIB, &maps) < 0 || !strstr(buf_str(&maps), "/bin/sleep\n"))
-        return false;
-
-    cleanup_fd int fd = openat(dir, "mem", O_RDONLY | O_CLOEXEC);
-    strv_split(&lines, maps.data, "\n");
-    STRV_FOREACH(line, &lines) {
-        char *dash;
-        uint64_t start = strtoull(line, &dash, 16), end = strtoull(dash + 1, NULL, 16);
-        size_t size = strstr(line, "runsc-memory") ? MIN(end - start, sizeof memory) : 0;
-        ssize_t got = pread(fd, memory, size, (off_t)(end - size));
-
-        if (got > 0 && memmem(memory, got, wanted, len))
-            return true;
-    }
-    return false;
-}
-
-bool is_sleeping(const char *mark)
-{
-    cleanup(globfree) glob_t found = { 0 };
-    char wanted[64];
-    size_t len = snprintf(wanted, sizeof wanted, "sleep%c%s", '\0', mark) + 1;
-
-    glob("/proc/[0-9]*", GLOB_NOSORT, NULL, &found);
-    for (size_t i = 0; i < found.gl_pathc; i++) {
-        cleanup_free char *path = path_join(found.gl_pathv[i], "cmdline");
-        cleanup_buf struct buf command = { 0 };
-
-        if (read_file(AT_FDCWD, path, len, &command) == 0 && command.len == len &&
-            memcmp(command.data, wanted, len) == 0)
-            return true;
-        if (test_runtime() && gvisor_is_sleeping(found.gl_pathv[i], wanted, len))
-            return true;
-    }
-    return false;
 }
 
 static void set_default(struct strv *env, const char *name, const char *value)
@@ -201,4 +149,23 @@ struct cli_result cli_run(const struct cli_options *options)
     /* `run` passes on the status of code that crashed, so only the report counts here. */
     cr_assert_not(shows_a_crash(0, result.err), "codecell crashed: %s", result.err);
     return result;
+}
+
+void wrap_servers(const char *body)
+{
+    const char *script = fmt("set -- '%s' \"$@\"\n%s", codecell_path(), body);
+
+    setenv("CODECELL", put_script(scratch_path("wrapper"), script), true);
+}
+
+int closed_port(void)
+{
+    struct sockaddr_in local = { .sin_family = AF_INET, .sin_addr = { htonl(INADDR_LOOPBACK) } };
+    int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    socklen_t len = sizeof local;
+
+    cr_assert_geq(fd, 0);
+    cr_assert_eq(bind(fd, (struct sockaddr *)&local, len), 0);
+    cr_assert_eq(getsockname(fd, (struct sockaddr *)&local, &len), 0);
+    return ntohs(local.sin_port);
 }

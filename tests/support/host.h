@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "support/scratch.h"
+#include "support/text.h"
 
 #include <criterion/criterion.h>
 #include <unistd.h>
@@ -39,9 +40,21 @@ const char *test_runtime(void);
 const char *in_workspace(const char *name);
 const char *in_home(const char *name);
 
-/* A bounded argument for `sleep` that no other process has, and whether one runs with it. */
-const char *sleep_mark(void);
-bool is_sleeping(const char *mark);
+/* host_shell() in the workspace. */
+#define in_project(...) host_shell("cd '%s' && %s", in_workspace(""), fmt(__VA_ARGS__))
+#define fingerprint() fingerprint_of(in_workspace(""))
+
+/* By name within the workspace. */
+#define expect_file(name, text)                                                                    \
+    expect_of_text(get_file(in_workspace(name)) ?: "(no file)", streq(text_, wanted_),             \
+                   fmt("%s to hold", name), text)
+#define expect_no_file(name) cr_expect_not(exists(in_workspace(name)), "%s exists", name)
+
+/* A port on 127.0.0.1 that is taken for the rest of the test, and refuses connections. */
+int closed_port(void);
+
+/* Servers started from now on go through this script, in which "$@" is the server's command. */
+void wrap_servers(const char *body);
 
 /* Starts the binary in the workspace, on descriptors 0 to 2 of `fds`. Its environment is HOME,
  * PATH=/usr/bin:/bin and any sanitizer options; `env` ("NAME=value") adds and overrides. */

@@ -3,6 +3,7 @@
 #include "base/buf.h"
 #include "base/strv.h"
 #include "support/scratch.h"
+#include "support/text.h"
 
 struct kept {
     struct kept *next;
@@ -53,13 +54,7 @@ const struct reply *reply_parse(const char *line, size_t len)
 
 const char *json_text(const char *text)
 {
-    if (strchr(text, '"'))
-        return text;
-
-    cleanup_free char *turned = xstrdup(text);
-    for (char *quote = turned; (quote = strchr(quote, '\''));)
-        *quote = '"';
-    return fmt("%s", turned);
+    return strchr(text, '"') ? text : requote(text, '\'', '"');
 }
 
 const cJSON *json_of(const char *text)
@@ -111,4 +106,14 @@ double field_number(const struct reply *reply, const char *path)
 
     cr_assert(cJSON_IsNumber(number), "no number at %s in %.6000s", path, reply->line);
     return cJSON_GetNumberValue(number);
+}
+
+const char *notices_of(const struct reply *reply)
+{
+    const cJSON *list = json_get(reply->fields, "notices"), *notice;
+    const char *text = "";
+
+    cJSON_ArrayForEach(notice, list)
+        text = fmt("%s%s\n", text, notice->valuestring);
+    return text;
 }

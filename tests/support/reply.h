@@ -39,6 +39,9 @@ bool json_includes(const cJSON *value, const cJSON *wanted);
 const char *field_text(const struct reply *reply, const char *path);
 double field_number(const struct reply *reply, const char *path);
 
+/* All of a reply's notices, a line each. */
+const char *notices_of(const struct reply *reply);
+
 /* These evaluate `reply` once and give it back.
  *     expect_fields(py(client, "1/0"), "{'status': 'error', 'result': null}");
  *     expect_field_has(reply, "error/traceback", "line 1"); */
@@ -50,6 +53,9 @@ double field_number(const struct reply *reply, const char *path);
     expect_that(reply, !strstr(field_text(it_, path), wanted_), "a field without", part)
 #define expect_text_has(reply, part)                                                               \
     expect_that(reply, strstr(it_->text, wanted_), "text with", part)
+#define expect_notice(reply, part)                                                                 \
+    expect_that(reply, strstr(notices_of(it_), wanted_), "a notice with", part)
+#define expect_ok(reply) expect_that(reply, !it_->failed, "success", "")
 #define expect_message(reply, wanted)                                                              \
     expect_that(reply, json_includes(it_->message, json_of(wanted_)), "a message with", wanted)
 

@@ -5,8 +5,10 @@
 #include "base/strv.h"
 
 #include <criterion/criterion.h>
+#include <glob.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <sys/stat.h>
 
 static char *dir;
 static pid_t owner;
@@ -90,4 +92,32 @@ uint32_t seeded_random(uint64_t *state, uint32_t bound)
 {
     *state = *state * 6364136223846793005U + 1442695040888963407U;
     return (uint32_t)(((*state >> 32) * bound) >> 32);
+}
+
+const char *put_script(const char *path, const char *body)
+{
+    put_file(path, fmt("#!/bin/sh\n%s\n", body));
+    cr_assert_eq(chmod(path, 0755), 0);
+    return path;
+}
+
+bool exists(const char *path)
+{
+    struct stat st;
+
+    return lstat(path, &st) == 0;
+}
+
+size_t count_matches(const char *pattern)
+{
+    cleanup(globfree) glob_t found = { 0 };
+
+    glob(pattern, GLOB_NOSORT, NULL, &found);
+    return found.gl_pathc;
+}
+
+const char *fingerprint_of(const char *directory)
+{
+    host_shell("cd '%s' && %s >'%s'", directory, FINGERPRINT, scratch_path("fingerprint"));
+    return get_file(scratch_path("fingerprint"));
 }

@@ -1,5 +1,6 @@
 #include "history/diff.h"
 
+#include "support/machine.h"
 #include "support/scratch.h"
 
 #include <criterion/criterion.h>
@@ -74,8 +75,7 @@ Test(history_diff, git_can_apply_it)
 {
     uint64_t seed = 3;
 
-    if (access("/usr/bin/git", X_OK) < 0)
-        cr_skip_test("git is not installed");
+    require_program("git");
     for (int round = 0; round < 40; round++) {
         cleanup_buf struct buf before = { 0 }, after = { 0 };
         uint32_t most = round < 38 ? 60 : 9000;

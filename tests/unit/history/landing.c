@@ -24,14 +24,6 @@ static const char *root, *source, *state;
 static struct profile *profile;
 static struct bounds *bounds;
 
-static const char *describe(const char *dir)
-{
-    host_shell(
-        "cd '%s' && { find . -mindepth 1 -printf '%%p %%y %%m %%l\\n'; grep -r . .; } | sort >'%s'",
-        dir, scratch_path("description"));
-    return get_file(scratch_path("description"));
-}
-
 static void reset(void)
 {
     host_shell("cd '%s' && chmod -R u+w . && rm -rf ./* && " OLD_STATE, root);
@@ -100,7 +92,7 @@ LandingTest(lands_every_kind_of_edit_without_a_history)
 {
     profile->workspace.history = false;
     expect_text(land(all_edits(), false), "landed");
-    expect_text(describe(root), describe(source));
+    expect_text(fingerprint_of(root), fingerprint_of(source));
 }
 
 LandingTest(one_conflict_stops_all_unless_forced)
@@ -109,17 +101,17 @@ LandingTest(one_conflict_stops_all_unless_forced)
 
     profile->workspace.history = false;
     put_file(fmt("%s/edited", root), "typed since");
-    const char *before = describe(root);
+    const char *before = fingerprint_of(root);
     expect_contains(land(edits, false), "edited since: edited");
-    expect_text(describe(root), before);
+    expect_text(fingerprint_of(root), before);
     expect_text(land(again, true), "landed");
-    expect_text(describe(root), describe(source));
+    expect_text(fingerprint_of(root), fingerprint_of(source));
 }
 
 LandingTest(refuses_what_is_guarded_or_outside_even_if_forced)
 {
     static const char *const refused[] = { ".git/hooks/x", ".env", "../out", "/abs", "a//b", "" };
-    const char *before = describe(root);
+    const char *before = fingerprint_of(root);
 
     profile->workspace.history = false;
     ARRAY_FOREACH(path, refused) {
@@ -128,7 +120,7 @@ LandingTest(refuses_what_is_guarded_or_outside_even_if_forced)
         edits_add(&edits, *path, S_IFDIR | 0755, NULL);
         expect_contains(land(edits, true), "these paths");
     }
-    expect_text(describe(root), before);
+    expect_text(fingerprint_of(root), before);
 }
 
 static int open_source(void *data, const struct step *step, maybe_unused struct error *err)
@@ -205,7 +197,7 @@ static bool kill_at_change(int (*work)(void), int nth)
 
 LandingTest(a_kill_at_any_point_leaves_the_old_state_or_the_new)
 {
-    const char *old = describe(root), *new = describe(source);
+    const char *old = fingerprint_of(root), *new = fingerprint_of(source);
     int olds = 0, news = 0;
 
     for (int nth = 1; kill_at_change(land_directly, nth); nth++) {
@@ -213,7 +205,7 @@ LandingTest(a_kill_at_any_point_leaves_the_old_state_or_the_new)
         for (int again = 1; kill_at_change(recover, again); again++)
             continue;
 
-        const char *found = describe(root);
+        const char *found = fingerprint_of(root);
         cr_assert(streq(found, old) || streq(found, new), "killed at %d:\n%s", nth, found);
         cr_assert(!landing_has_journal(state));
         olds += streq(found, old);
@@ -233,5 +225,5 @@ LandingTest(recovery_keeps_an_edit_made_after_the_kill)
     cr_assert_eq(recover(), 0);
     expect_text(get_file("edited"), "typed since");
     expect_text(get_file("gone/deep/f"), "1\n");
-    expect_contains(describe(root), ".old:3\n");
+    host_shell("grep -rqx --include='*.old' 3 '%s'", root);
 }

@@ -45,7 +45,7 @@ Test(error_lines, each_tool_s_report_is_kept_with_its_context_and_no_more)
         put_numbers(output, 1, 20000);
         put(output, *report);
         put_numbers(output, 1, 20000);
-        expect_holds(excerpt_text(output, 0, 2000), fmt(" ...]\n%s[... ", *report));
+        expect_contains(excerpt_text(output, 0, 2000), fmt(" ...]\n%s[... ", *report));
     }
 }
 
@@ -58,7 +58,7 @@ Test(error_lines, a_few_lines_between_two_errors_get_no_marker)
     put_numbers(output, 1, 20000);
     put(output, report);
     put_numbers(output, 1, 20000);
-    expect_holds(excerpt_text(output, 0, 2000), fmt(" ...]\n%s[... lines 20006-", report));
+    expect_contains(excerpt_text(output, 0, 2000), fmt(" ...]\n%s[... lines 20006-", report));
 }
 
 Test(error_lines, ordinary_lines_are_not_errors)
@@ -105,8 +105,8 @@ Test(error_lines, survive_in_the_unsaved_middle)
     for (int finished = 0; finished < 2; finished++) {
         const char *text = excerpt_text(output, 0, 2000);
 
-        expect_holds(text, "-200000 omitted; ");
-        expect_holds(text, fmt("%s[... lines 200006-", traceback));
+        expect_contains(text, "-200000 omitted; ");
+        expect_contains(text, fmt("%s[... lines 200006-", traceback));
         output_finish(output);
     }
 }
@@ -127,8 +127,8 @@ Test(error_lines, repeats_do_not_crowd_out_a_distinct_one)
     put_numbers(output, 1, 2000);
 
     const char *text = excerpt_text(output, 0, 1500);
-    expect_holds(text, "ERROR request 0 timed out");
-    expect_holds(text, "ERROR the database is corrupt\n");
+    expect_contains(text, "ERROR request 0 timed out");
+    expect_contains(text, "ERROR the database is corrupt\n");
 }
 
 Test(error_lines, the_first_of_many_are_kept)
@@ -144,7 +144,7 @@ Test(error_lines, the_first_of_many_are_kept)
     output_excerpt(output, 0, 20000, HOW, &excerpt);
     cr_expect_eq(excerpt.omitted_count, EXCERPT_MAX_RANGES);
     for (int i = 0; i < EXCERPT_MAX_RANGES - 1; i++)
-        expect_holds(excerpt.text.data, fmt("fatal: %c broke\n", 'a' + i));
+        expect_contains(excerpt.text.data, fmt("fatal: %c broke\n", 'a' + i));
 }
 
 Test(error_lines, a_traceback_too_long_to_show_keeps_its_exception)
@@ -159,7 +159,7 @@ Test(error_lines, a_traceback_too_long_to_show_keeps_its_exception)
         put_repeated(output, "  File \"a.py\", line 3, in f\n    f()\n", *depth);
         put(output, "jobs.Stop: too deep\n");
         put_numbers(output, 1, 5000);
-        expect_holds(excerpt_text(output, 0, 1000), "\njobs.Stop: too deep\n");
+        expect_contains(excerpt_text(output, 0, 1000), "\njobs.Stop: too deep\n");
     }
 }
 
@@ -172,8 +172,8 @@ Test(error_lines, a_huge_one_keeps_its_start)
     put_repeated(output, "é", 100000);
     put(output, "\n");
     put_numbers(output, 1, 5000);
-    expect_holds(excerpt_text(output, 0, 4000), "é\n[... line 5001 column 507 to line ");
-    expect_holds(excerpt_text(output, 0, 400), "\nValueError: ééé");
+    expect_contains(excerpt_text(output, 0, 4000), "é\n[... line 5001 column 507 to line ");
+    expect_contains(excerpt_text(output, 0, 400), "\nValueError: ééé");
 }
 
 Test(error_lines, earlier_ones_do_not_hide_those_since_a_position)
@@ -185,5 +185,5 @@ Test(error_lines, earlier_ones_do_not_hide_those_since_a_position)
     put_numbers(output, 1, 5000);
     put(output, "ERROR again\n");
     put_numbers(output, 1, 5000);
-    expect_holds(excerpt_text(output, since, 1000), "-205000 omitted; ");
+    expect_contains(excerpt_text(output, since, 1000), "-205000 omitted; ");
 }

@@ -31,9 +31,9 @@ Test(excerpt, the_marker_names_the_lines_and_the_call)
     cr_assert(excerpt.truncated && excerpt.omitted_count == 1);
 
     int first = (int)excerpt.omitted[0].first, last = (int)excerpt.omitted[0].last;
-    expect_holds(excerpt.text.data,
-                 fmt("\n%d\n[... lines %d-%d omitted; " HOW " line=%d ...]\n%d\n", first - 1, first,
-                     last, first, last + 1));
+    expect_contains(excerpt.text.data,
+                    fmt("\n%d\n[... lines %d-%d omitted; " HOW " line=%d ...]\n%d\n", first - 1,
+                        first, last, first, last + 1));
     cr_expect(after_prefix(excerpt.text.data, "1\n2\n") && ends_with(excerpt.text.data, "50000\n"));
     cr_expect_gt(excerpt.text.len, 1950, "without errors, head and tail get the whole budget");
 }
@@ -52,9 +52,9 @@ Test(excerpt, a_huge_line_is_cut_inside_and_its_characters_are_counted)
     size_t head = strspn(text + strlen("first\n"), "€") / 3;
     size_t tail = strspn(strstr(text, "...]\n") + strlen("...]\n"), "€") / 3;
     cr_expect(head > 1000 && tail > 1000 && ends_with(text, "€\nlast\n"));
-    expect_holds(text,
-                 fmt("€\n[... %zu characters of line 2 omitted; " HOW " line=2 column=%zu ...]",
-                     total - head - tail, head + 1));
+    expect_contains(text,
+                    fmt("€\n[... %zu characters of line 2 omitted; " HOW " line=2 column=%zu ...]",
+                        total - head - tail, head + 1));
 }
 
 Test(excerpt, markers_shrink_with_the_budget)
@@ -62,8 +62,8 @@ Test(excerpt, markers_shrink_with_the_budget)
     struct output *output = test_output();
 
     put_numbers(output, 1, 999);
-    expect_holds(excerpt_text(output, 0, 120), HOW);
-    expect_holds(excerpt_text(output, 0, 60), " omitted ...]\n");
+    expect_contains(excerpt_text(output, 0, 120), HOW);
+    expect_contains(excerpt_text(output, 0, 60), " omitted ...]\n");
     cr_expect_str_eq(excerpt_text(output, 0, 13), "1\n2\n…998\n999\n");
     cr_expect_str_eq(excerpt_text(output, 0, 1), "…");
     cr_expect_str_eq(excerpt_text(output, 0, 0), "");
@@ -78,7 +78,7 @@ Test(excerpt, a_text_that_is_no_stream_is_cleaned_and_fitted)
     cr_expect_str_eq(small.data, "a␀b�");
     output_fit_text(text, strlen(text), 200, &large);
     cr_expect(large.len <= 200 && after_prefix(large.data, "[00") && ends_with(large.data, "00]"));
-    expect_holds(large.data, " characters of line 1 omitted ...]");
+    expect_contains(large.data, " characters of line 1 omitted ...]");
 }
 
 /* Every line starts with its own number, so that none can pass for another. */

@@ -3,6 +3,7 @@
 
 #include "output/output.h"
 #include "support/scratch.h"
+#include "support/text.h"
 
 #include <criterion/criterion.h>
 
@@ -30,5 +31,3 @@ bool is_valid_utf8(const char *text, size_t len);
 
 /* An excerpt's text, checked for its budget and validity. */
 const char *excerpt_text(const struct output *output, uint64_t since, size_t budget);
-
-#define expect_holds(text, part) cr_expect(strstr(text, part), "no \"%s\" in:\n%s", part, text)

@@ -56,7 +56,7 @@ Test(page, a_long_line_is_read_by_column)
     output_read_from(output, 1, 1, 0, 5, &first);
     cr_expect_str_eq(first.text.data, "éabcd");
     cr_expect(first.next_line == 2 && first.rest_column == 6);
-    expect_holds(first.notice, "line=1 column=6");
+    expect_contains(first.notice, "line=1 column=6");
 
     output_read_from(output, 1, 6, 0, 5, &rest);
     cr_expect_str_eq(rest.text.data, "efg\n");

@@ -68,7 +68,7 @@ Test(search, lines_come_numbered_as_grep_prints_them)
     cr_expect_str_eq(ASK(output, "^hit .$", .line = -3).text, "10:hit é\n");
     cr_expect_str_eq(ASK(output, "[ab][[:space:]]+hit|[[:space:]]3").text, "5:hit 3\n");
     cr_expect_str_eq(ASK(output, "hit", .line = 99).notice, "No line matches.");
-    expect_holds(ASK(output, "hit \\d").notice, "[0-9]");
+    expect_contains(ASK(output, "hit \\d").notice, "[0-9]");
     cr_expect_str_eq(ASK(test_output(), "").notice, "No line matches.");
 }
 
@@ -100,11 +100,11 @@ Test(search, a_huge_line_shows_the_part_around_the_match)
 
     const char *text = ASK(output, "needle").text;
     cr_expect(after_prefix(text, "1:[... from column 299751] é"), "%s", text);
-    expect_holds(text, "éneedleé");
-    expect_holds(text, "é [299256 more characters ...]\n2:needle\n");
+    expect_contains(text, "éneedleé");
+    expect_contains(text, "é [299256 more characters ...]\n2:needle\n");
 
     struct answer tight = ASK(output, "needle", .context = 3, .budget = 150);
-    expect_holds(tight.text, "éneedleé");
+    expect_contains(tight.text, "éneedleé");
     cr_expect_eq(ASK(output, "needle", .budget = 3).next_line, 2);
 }
 
@@ -117,7 +117,7 @@ Test(search, both_sides_of_a_gap_are_searched)
 
     struct answer answer = ASK(output, "^(7|300000|590000|600000)$");
     cr_expect_str_eq(answer.text, "7:7\n590000:590000\n600000:600000\n");
-    expect_holds(answer.notice, "was not saved");
+    expect_contains(answer.notice, "was not saved");
 }
 
 Test(search, an_output_without_a_file_is_searched)
@@ -166,9 +166,10 @@ Test(search, a_bad_pattern_is_explained)
 {
     struct output *output = test_output();
 
-    expect_holds(ASK(output, "f(x").error, "not a POSIX extended regular expression: Unmatched (");
-    expect_holds(ASK(output, "a\nb").error, "newline");
-    expect_holds(ASK(output, fmt("%05000d", 0)).error, "longer than 4096 bytes");
+    expect_contains(ASK(output, "f(x").error,
+                    "not a POSIX extended regular expression: Unmatched (");
+    expect_contains(ASK(output, "a\nb").error, "newline");
+    expect_contains(ASK(output, fmt("%05000d", 0)).error, "longer than 4096 bytes");
 }
 
 Test(search, a_costly_pattern_is_stopped)
@@ -176,7 +177,7 @@ Test(search, a_costly_pattern_is_stopped)
     struct output *output = test_output();
 
     put_repeated(output, "a", 1000000);
-    expect_holds(ASK(output, "(a|aa)*(a*)\\2b").error, "too costly");
+    expect_contains(ASK(output, "(a|aa)*(a*)\\2b").error, "too costly");
 }
 
 Test(search, only_so_many_run_at_once_and_each_outlasts_its_output)

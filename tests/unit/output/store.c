@@ -50,8 +50,8 @@ Test(output_store, past_its_cap_an_output_keeps_head_and_tail_with_true_numbers)
         for (int line = 1; line <= 70000; line += line == 16001 ? 38000 : 500)
             cr_expect_eq(strtol(read_line(output, line, &notice), NULL, 10), line);
         cr_expect_str_eq(read_line(output, 30000, &notice), "");
-        expect_holds(notice, "from line 16778 column 217 up to line 53");
-        expect_holds(notice, "first and last 16M");
+        expect_contains(notice, "from line 16778 column 217 up to line 53");
+        expect_contains(notice, "first and last 16M");
         output_finish(output);
     }
 }
@@ -69,9 +69,9 @@ Test(output_store, without_a_directory_head_tail_and_errors_remain)
 
     const char *text = excerpt_text(output, 0, 20000);
     cr_expect(after_prefix(text, "1\n") && ends_with(text, "\n100000\n") && strlen(text) > 19000);
-    expect_holds(text, "fatal: the cause\n");
+    expect_contains(text, "fatal: the cause\n");
     cr_expect_str_eq(read_line(output, 40000, &notice), "");
-    expect_holds(notice, "not saved: writing to the state directory failed (Not a directory)");
+    expect_contains(notice, "not saved: writing to the state directory failed (Not a directory)");
     cr_expect_str_eq(read_line(output, 99999, &notice), "99999\n");
 }
 
@@ -86,7 +86,7 @@ Test(output_store, files_stop_growing_when_the_store_has_no_room)
     cr_expect_eq(test_store()->disk, STORE_MAX_DISK);
     cr_expect_str_eq(read_line(output, 450000, &notice), "450000\n");
     read_line(output, 250000, &notice);
-    expect_holds(notice, "the space for saved output was used up");
+    expect_contains(notice, "the space for saved output was used up");
 }
 
 Test(output_store, descriptors_are_capped_and_given_back)

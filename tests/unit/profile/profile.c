@@ -3,6 +3,7 @@
 #include "base/fd.h"
 #include "profile/layer.h"
 #include "support/scratch.h"
+#include "support/text.h"
 
 #include <criterion/criterion.h>
 #include <sys/stat.h>
@@ -24,16 +25,6 @@ static void unload(void)
 }
 
 TestSuite(profile, .timeout = 120, .init = enter_scratch, .fini = unload);
-
-/* JSON is written here with single quotes, for legibility. */
-static const char *requote(const char *text, char from, char to)
-{
-    char *copy = (char *)fmt("%s", text);
-
-    for (char *at = copy; (at = strchr(at, from));)
-        *at = to;
-    return copy;
-}
 
 static const char *put(const char *name, const char *json)
 {
@@ -69,22 +60,15 @@ static void expect_refusal(const char *name, const char *words)
     cr_expect(strstr(requote(err.text, '"', '\''), words), "%s\nlacks: %s", err.text, words);
 }
 
-static const char *joined(const struct strv *list)
-{
-    cleanup_free char *text = strv_join(list, " ");
-
-    return fmt("%s", text);
-}
-
 Test(profile, the_default_guards_the_workspace)
 {
     const struct profile *p = load(NULL);
 
     cr_expect_str_eq(p->name, "default");
     cr_expect_eq(p->workspace.mode, WORKSPACE_WRITE);
-    cr_expect_str_eq(joined(&p->workspace.protect),
+    cr_expect_str_eq(joined(&p->workspace.protect, " "),
                      ".git .mcp.json .claude .cursor .codex .gemini .vscode .idea .envrc .venv");
-    cr_expect_str_eq(joined(&p->workspace.hide), ".env .env.local");
+    cr_expect_str_eq(joined(&p->workspace.hide, " "), ".env .env.local");
     cr_expect(p->limits.timeout == 30 && p->limits.max_timeout == 3600 && p->limits.idle == 3600);
     cr_expect(p->limits.memory == 4 * GIB && p->limits.disk == 8 * GIB && p->limits.cpus == 2);
     cr_expect(p->limits.processes == 512 && p->limits.sessions == 16 && p->limits.sandboxes == 32);
@@ -109,10 +93,10 @@ Test(profile, objects_merge_and_lists_replace)
         " 'env': {'set': {'B': '3', 'a': ''}, 'pass': ['Y']}}");
 
     cr_expect(p->limits.cpus == 0.5 && p->limits.idle == 9 && p->limits.timeout == 30);
-    cr_expect_str_eq(joined(&p->env.set), "A=1 B=3 a=");
-    cr_expect_str_eq(joined(&p->env.pass), "Y");
+    cr_expect_str_eq(joined(&p->env.set, " "), "A=1 B=3 a=");
+    cr_expect_str_eq(joined(&p->env.pass, " "), "Y");
     cr_expect(p->mount_count == 1 && streq(p->mounts[0].path, "/b") && p->mounts[0].write);
-    cr_expect_str_eq(joined(&p->files),
+    cr_expect_str_eq(joined(&p->files, " "),
                      fmt("%s %s", scratch_path("p.json"), scratch_path("base.json")));
     cr_expect_null(json_get(p->resolved, "description"));
 }
@@ -125,12 +109,12 @@ Test(profile, only_unprotect_takes_a_pattern_away)
 
     cr_expect(strv_contains(&p->workspace.protect, ".envrc") &&
               !strv_contains(&p->workspace.protect, ".git"));
-    cr_expect_str_eq(joined(&p->workspace.hide), ".env.local keys a/b");
-    cr_expect_str_eq(joined(&p->workspace.unprotect), ".git .env");
+    cr_expect_str_eq(joined(&p->workspace.hide, " "), ".env.local keys a/b");
+    cr_expect_str_eq(joined(&p->workspace.unprotect, " "), ".git .env");
 
     p = load_text("{'extends': './base.json', 'workspace': {'protect': ['.git']}}");
     cr_expect(strv_contains(&p->workspace.protect, ".git"));
-    cr_expect_str_eq(joined(&p->workspace.unprotect), ".env");
+    cr_expect_str_eq(joined(&p->workspace.unprotect, " "), ".env");
 }
 
 Test(profile, the_resolved_form_loads_as_itself)
@@ -252,10 +236,11 @@ Test(profile, files_saved_on_windows_read_the_same)
     static const uint16_t units[] = u"\ufeff{\"env\":\r\n{\"set\": {\"A\": \"é😀\"}}}\r\n";
 
     cr_expect_str_eq(
-        joined(&load_text("\xef\xbb\xbf{'env':\r\n{'set': {'A': 'é😀'}}}\r\n")->env.set), "A=é😀");
+        joined(&load_text("\xef\xbb\xbf{'env':\r\n{'set': {'A': 'é😀'}}}\r\n")->env.set, " "),
+        "A=é😀");
     for (int big_endian = 0; big_endian < 2; big_endian++) {
         put_utf16("p.json", units, big_endian);
-        cr_expect_str_eq(joined(&load("p.json")->env.set), "A=é😀");
+        cr_expect_str_eq(joined(&load("p.json")->env.set, " "), "A=é😀");
     }
     put_utf16("p.json", units + 1, false);
     expect_refusal("p.json", "save it as UTF-8");
@@ -316,7 +301,7 @@ Test(profile, the_list_has_built_in_ones_first_and_each_loads)
     put_named("a", "{}");
     put(".config/codecell/profiles/notes.txt", "");
     profile_list(&names);
-    cr_expect(ends_with(joined(&names), " strict a b"), "%s", joined(&names));
+    cr_expect(ends_with(joined(&names, " "), " strict a b"), "%s", joined(&names, " "));
     STRV_FOREACH(name, &names)
         cr_expect_str_eq(load(name)->name, name);
 }

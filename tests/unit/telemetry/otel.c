@@ -1,4 +1,5 @@
 #include "support/host.h"
+#include "support/text.h"
 #include "telemetry/otel_settings.h"
 
 #include <errno.h>
@@ -34,13 +35,6 @@ static bool read_settings(const char *const *env)
     cleanup_free char *joined = strv_join(&said, "\n");
     complaints = fmt("%s", joined);
     return is_on;
-}
-
-static const char *joined(const struct strv *pairs)
-{
-    cleanup_free char *text = strv_join(pairs, "|");
-
-    return fmt("%s", text);
 }
 
 Test(otel, a_traceparent_is_read_strictly)
@@ -121,8 +115,8 @@ Test(otel, lists_are_trimmed_and_percent_decoded)
     read_from(ENDPOINT, OTLP "HEADERS=lost=1", OTLP "TRACES_HEADERS= a = Basic%20x+y== ,b=%2C, ",
               "OTEL_RESOURCE_ATTRIBUTES=service.name=lost,service.version=9,k%3D=%C3%A9",
               "OTEL_SERVICE_NAME=ci");
-    cr_expect_str_eq(joined(&settings.headers), "a|Basic x+y==|b|,");
-    cr_expect_str_eq(joined(&settings.resource), "service.name|ci|service.version|9|k=|é");
+    cr_expect_str_eq(joined(&settings.headers, "|"), "a|Basic x+y==|b|,");
+    cr_expect_str_eq(joined(&settings.resource, "|"), "service.name|ci|service.version|9|k=|é");
 }
 
 Test(otel, a_header_cannot_break_the_request_or_leak_into_a_message)

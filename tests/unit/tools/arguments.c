@@ -1,6 +1,7 @@
 #include "tools/arguments.h"
 
 #include "support/scratch.h"
+#include "support/text.h"
 
 #include <criterion/criterion.h>
 
@@ -16,16 +17,6 @@ static const char schema_text[] =
     " 'interactive': {'type': 'boolean'},"
     " 'wait': {'type': 'number', 'minimum': 0},"
     " 'max_output': {'type': 'integer', 'minimum': 500}}}";
-
-/* JSON is written here with single quotes, for legibility. */
-static const char *requote(const char *text, char from, char to)
-{
-    char *copy = (char *)fmt("%s", text);
-
-    for (char *at = copy; (at = strchr(at, from));)
-        *at = to;
-    return copy;
-}
 
 static cJSON *parse(const char *text)
 {

@@ -70,13 +70,6 @@ void close_workspace(void)
     drain_loop();
 }
 
-static const char *joined(const struct strv *list, const char *separator)
-{
-    cleanup_free char *text = strv_join(list, separator);
-
-    return fmt("%s", text);
-}
-
 const char *guarded(void)
 {
     cleanup_strv struct strv read_only = { 0 }, hidden = { 0 };
@@ -109,11 +102,4 @@ const char *visit_with(const char *command)
 
     host_shell("%s", command);
     return end_visit(visit);
-}
-
-bool exists(const char *path)
-{
-    struct stat st;
-
-    return lstat(path, &st) == 0;
 }

@@ -3,6 +3,7 @@
 
 #include "base/path.h"
 #include "support/scratch.h"
+#include "support/text.h"
 #include "workspace/workspace.h"
 
 #include <criterion/criterion.h>
@@ -39,18 +40,3 @@ const char *end_visit(struct workspace_visit *visit);
 
 /* Runs the command on the host during a visit, and returns the notices. */
 const char *visit_with(const char *command);
-
-bool exists(const char *path);
-
-#define expect_contains(text, part)                                                                \
-    do {                                                                                           \
-        const char *text_ = (text);                                                                \
-        cr_expect_not_null(strstr(text_, part), "no \"%s\" in \"%s\"", part, text_);               \
-    } while (0)
-
-/* Criterion's own would evaluate its arguments again on failure. */
-#define expect_text(text, expected)                                                                \
-    do {                                                                                           \
-        const char *text_ = (text);                                                                \
-        cr_expect_str_eq(text_, expected, "\"%s\", not \"%s\"", text_, expected);                  \
-    } while (0)

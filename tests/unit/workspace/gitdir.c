@@ -1,5 +1,6 @@
 #include "workspace/gitdir.h"
 #include "fixture.h"
+#include "support/machine.h"
 
 #define GIT                                                                                        \
     "GIT_CONFIG_GLOBAL=/dev/null git -c user.name=t -c user.email=t@example.org "                  \
@@ -10,10 +11,7 @@ TestSuite(gitdir, .fini = close_workspace, .timeout = 120);
 /* Makes the repository ../main and runs the command in it. */
 static void with_repository(const char *command)
 {
-    cleanup_free char *git = path_find_program("git", NULL);
-
-    if (!git)
-        cr_skip_test("git is not installed");
+    require_program("git");
     enter_project();
     host_shell("mkdir ../main && cd ../main && " GIT "init -q && " GIT
                "commit -q --allow-empty -m first && %s",

@@ -1,7 +1,6 @@
 #include "fixture.h"
 
 #include <fcntl.h>
-#include <glob.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -12,16 +11,6 @@ static void set_up(void)
 }
 
 TestSuite(quarantine, .init = set_up, .fini = close_workspace, .timeout = 120);
-
-static size_t count_matches(const char *pattern)
-{
-    glob_t found = { 0 };
-
-    glob(pattern, 0, NULL, &found);
-    size_t count = found.gl_pathc;
-    globfree(&found);
-    return count;
-}
 
 /* The path that follows `lead` in a notice. */
 static const char *path_after(const char *notices, const char *lead)
