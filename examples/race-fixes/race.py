@@ -1,16 +1,13 @@
 #!/usr/bin/env python3
 """Races three candidate fixes against a test suite, each on a branch, and applies the winner."""
 
-import os
-import shutil
 import sys
-import tempfile
 from pathlib import Path
 
-HERE = Path(__file__).resolve().parent
-sys.path.insert(0, str(HERE.parent))
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from client import Codecell, Observation  # noqa: E402
+from client import Codecell, Observation
+from walkthrough import scratch_server
 
 WRONG = "return values[len(values) // 2]"
 CANDIDATES = {
@@ -72,8 +69,5 @@ def race(cell: Codecell) -> None:
         sys.exit(1)
 
 
-with tempfile.TemporaryDirectory(prefix="codecell-example-") as scratch:
-    workspace = shutil.copytree(HERE / "project", f"{scratch}/project")
-    environment = {**os.environ, "XDG_STATE_HOME": f"{scratch}/state"}
-    with Codecell("--workspace", workspace, "--python", sys.executable, env=environment) as server:
-        race(server)
+with scratch_server("median") as server:
+    race(server)

@@ -114,14 +114,19 @@ Test(branches, hide_a_state_directory_that_lies_in_the_workspace)
     expect_fields(act(client, "apply", "a"), "{'created': 1, 'deleted': 0}");
 }
 
+static void skip_with_reflinks(void)
+{
+    if (has_reflinks())
+        cr_skip_test("this file system has reflinks, so a copy costs nothing");
+}
+
 Test(branches, copy_no_large_git_objects)
 {
+    skip_with_reflinks();
     in_project("mkdir -p .git/objects/pack; truncate -s 200M .git/objects/pack/big; printf 1 >f");
     struct client *client = serve(.env = LIST("CODECELL_OVERLAY=off"));
     const struct reply *reply = sh(client, "cat f; ls .git/objects/pack", ON_A);
 
-    if (streq(field_text(reply, "stdout"), "1big\n"))
-        cr_skip_test("this file system has reflinks");
     expect_stdout(reply, "1");
     expect_field_has(reply, "notices/0", ".git/objects was too large");
     expect_fields(act(client, "apply", "a"), "{'deleted': 0, 'notices': null}");
@@ -129,13 +134,13 @@ Test(branches, copy_no_large_git_objects)
 
 Test(branches, refuse_to_copy_too_much_and_leave_nothing)
 {
+    skip_with_reflinks();
     in_project("truncate -s 3G big");
     struct client *client =
         serve(.env = LIST("CODECELL_OVERLAY=off"), .profile = "{'workspace': {'history': false}}");
     const struct reply *reply = sh(client, "true", ON_A);
 
-    if (!reply->failed)
-        cr_skip_test("this file system has reflinks");
+    cr_expect(reply->failed, "%s", reply->line);
     expect_text_has(reply, "workspace.hide");
     expect_fields(act(client, "list", ""), "{'branches': []}");
 }
@@ -200,21 +205,4 @@ Test(branches, of_a_newer_format_can_only_be_discarded)
 Test(branches, do_not_exist_where_nothing_may_write)
 {
     expect_refusal(act(serve(.flags = LIST("--profile", "strict")), "list", ""), "no branches");
-}
-
-TestBothKinds(branches, settle_the_example_race)
-{
-    const char *out = scratch_path("out");
-
-    host_shell("env -i PATH=/usr/bin:/bin HOME='%s' CODECELL='%s' %s /usr/bin/python3 -B "
-               "examples/race-fixes/race.py >'%s'",
-               in_home(""), codecell_path(), env ? *env : "", out);
-
-    const char *rest = get_file(out);
-    for (const char *const *part =
-             LIST("the workspace: FAILED", "sort-a-copy: FAILED", "sort-in-place: FAILED",
-                  "mean-of-middles: OK", "+    ordered = sorted(values)",
-                  "Applied branch mean-of-middles", "the workspace: OK");
-         *part; part++)
-        cr_assert(rest = strstr(rest, *part), "no %s at its place in\n%s", *part, get_file(out));
 }

@@ -36,8 +36,15 @@ static inline const char *folder_of(const char *branch)
     return fmt("'%s'/workspaces/*/branches/%s.branch", in_home(".local/state/codecell"), branch);
 }
 
+static inline bool is_overlay(const char *branch)
+{
+    return system(fmt("grep -q overlay %s/branch.json", folder_of(branch))) == 0;
+}
+
 static inline void require_overlay(const char *branch)
 {
-    if (system(fmt("grep -q overlay %s/branch.json", folder_of(branch))) != 0)
-        cr_skip_test("this machine offers no overlay mount here");
+    if (is_overlay(branch))
+        return;
+    cr_assert_not(can_mount_overlays(), "branch %s is a copy, though overlays work here", branch);
+    cr_skip_test("this machine offers no overlay mount here");
 }

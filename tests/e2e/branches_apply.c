@@ -87,8 +87,10 @@ TestBothKinds(branches_apply, counts_an_edit_between_a_runs_read_and_its_write)
                        "printf ${old}b >f",
                        ON_A);
 
-    expect_ok(sh(client, "until [ -e ~/read ]; do sleep 0.02; done; sleep 0.05; printf w >f;"
-                         "touch ~/go"));
+    /* File times are coarse: it writes until the file's is plainly after the read. */
+    expect_ok(sh(client,
+                 "until [ -e ~/read ]; do sleep 0.02; done; seen=$(date +%s%N);"
+                 "until printf w >f; (($(date -r f +%s%N) > seen)); do :; done; touch ~/go"));
     expect_ok(await_reply(client, run));
     expect_refusal(act(client, "apply", "a"), "both have changed f.");
 }
@@ -100,7 +102,11 @@ TestBothKinds(branches_apply, keeps_a_file_added_to_a_directory_that_the_branch_
 
     expect_ok(sh(client, "rm -r d", ON_A));
     put("d/new", "mine");
-    act(client, "apply", "a");
+    /* An overlay records the removal of the directory as a whole, and a copy file by file. */
+    if (is_overlay("a"))
+        expect_refusal(act(client, "apply", "a"), "both have changed d/new.");
+    else
+        expect_notice(act(client, "apply", "a"), "directories stay, as they hold other files: d");
     expect_file("d/new", "mine");
 }
 
@@ -173,7 +179,15 @@ TestBothKinds(branches_apply, follows_no_symlink_and_opens_no_fifo)
     expect_ok(sh(client, "printf b >d/f", ON_B));
     in_project("rm -r d; ln -s '%s' d", scratch_path("outside"));
     expect_refusal(act(client, "apply", "b"), "conflict");
-    cli("branch", "apply", "b", "--force");
+
+    /* An overlay holds d itself as well, which then takes the symlink's place. */
+    bool holds_directory = is_overlay("b");
+    struct cli_result forced = cli("branch", "apply", "b", "--force");
+    cr_expect_eq(forced.status, holds_directory ? 0 : 1, "%s", forced.err);
+    if (holds_directory)
+        expect_file("d/f", "b");
+    else
+        expect_contains(forced.err, "d (not a directory)");
     cr_expect_str_eq(get_file(outside), "canary");
 }
 

@@ -51,6 +51,17 @@ Test(choosing_python, says_so_when_there_is_none_and_still_runs_bash)
     expect_stdout(sh(client, "echo fine"), "fine\n");
 }
 
+/* Waits for the spare's sandbox, and then for longer than an interpreter takes to start in one. */
+static void let_the_spare_start(struct client *client)
+{
+    if (test_runtime()) { /* whose processes have no names on the host */
+        expect_ok(sh(client, "sleep 0.75", IN_SESSION));
+        return;
+    }
+    cr_assert(eventually(descendants(server_pid(client), "guest").count == 2));
+    expect_ok(sh(client, "for _ in 1 2 3; do python -I -c 'import asyncio'; done", IN_SESSION));
+}
+
 Test(choosing_python, runs_nothing_from_the_home_while_no_call_is_there)
 {
     struct client *client = serve();
@@ -60,9 +71,9 @@ Test(choosing_python, runs_nothing_from_the_home_while_no_call_is_there)
                      "echo \"open('starts', 'a').write('x')\" >\"$dir/usercustomize.py\"",
                      IN_SESSION),
                   "");
-    /* Long enough for a spare to have started, were it allowed to. */
-    sh(client, "sleep 0.5; rm -f starts", IN_SESSION);
+    let_the_spare_start(client);
+    in_project("rm -f starts");
     expect_fields(py(client, "1"), "{'files': [{'path': 'starts'}]}");
-    sh(client, "sleep 1", IN_SESSION);
+    let_the_spare_start(client);
     cr_expect_str_eq(get_file(in_workspace("starts")), "x");
 }

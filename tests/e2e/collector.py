@@ -5,7 +5,9 @@ comma-separated STATUSES in turn and then with the last; 0 stands for never answ
 It ends when its standard input does.
 """
 
+import errno
 import json
+import socket
 import ssl
 import sys
 import threading
@@ -37,14 +39,31 @@ class Handler(BaseHTTPRequestHandler):
         self.end_headers()
 
 
-server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
-if sys.argv[3:]:
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.load_cert_chain(sys.argv[3])
-    if sys.argv[4:]:
-        context.verify_mode = ssl.CERT_REQUIRED
-        context.load_verify_locations(sys.argv[4])
-    server.socket = context.wrap_socket(server.socket, server_side=True)
-threading.Thread(target=server.serve_forever, daemon=True).start()
-publish("port", str(server.server_port))
+class Server6(ThreadingHTTPServer):
+    address_family = socket.AF_INET6
+
+
+def listen() -> list[ThreadingHTTPServer]:
+    """Takes one port on each address that `localhost` may stand for."""
+    while True:
+        first = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+        try:
+            return [first, Server6(("::1", first.server_port), Handler)]
+        except OSError as error:
+            if error.errno != errno.EADDRINUSE:  # there is no IPv6
+                return [first]
+            first.server_close()
+
+
+servers = listen()
+for server in servers:
+    if sys.argv[3:]:
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        context.load_cert_chain(sys.argv[3])
+        if sys.argv[4:]:
+            context.verify_mode = ssl.CERT_REQUIRED
+            context.load_verify_locations(sys.argv[4])
+        server.socket = context.wrap_socket(server.socket, server_side=True)
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+publish("port", str(servers[0].server_port))
 sys.stdin.read()

@@ -1,5 +1,4 @@
 #include "base/version.h"
-#include "sandbox/diagnosis.h"
 #include "support/client.h"
 
 #include <sys/stat.h>
@@ -37,9 +36,20 @@ Test(command_line, run_exits_as_the_code_did)
     expect_run(failed, 1, "");
     cr_expect(strstr(failed.err, "ZeroDivisionError"));
     expect_run(cli("run", "-l", "bash", "-c", "kill -TERM $$"), 143, "");
-    expect_run(cli("run", "-l", "bash", "-t", "2", "-c", "echo so far; sleep 20"), 124, "so far\n");
     cr_expect(json_includes(json_of(cli("run", "--json", "-c", "6 * 7").out),
                             json_of("{'status': 'ok', 'result': '42'}")));
+}
+
+Test(command_line, run_that_times_out_prints_what_there_was)
+{
+    struct cli_result result;
+    int seconds = 1;
+
+    /* On a busy machine the time may be up before the code has begun. */
+    do
+        result = cli("run", "-l", "bash", "-t", fmt("%d", seconds), "-c", "echo so far; sleep 20");
+    while (!*result.out && (seconds *= 2) <= 8);
+    expect_run(result, 124, "so far\n");
 }
 
 Test(command_line, run_says_where_it_saved_an_image)
@@ -139,25 +149,6 @@ Test(command_line, doctor_fails_with_the_fix)
     cr_expect_eq(result.status, 1);
     cr_expect(strstr(result.out, "apt install bubblewrap"), "%s", result.out);
     cr_expect(strstr(cli("doctor", "--apparmor").out, "userns,"));
-}
-
-Test(command_line, each_kind_of_machine_gets_its_own_fix)
-{
-    static const struct {
-        struct machine_facts facts;
-        const char *fix;
-    } cases[] = {
-        { { .is_wsl1 = true, .lacks_mount_api = true }, "wsl --set-version" },
-        { { .is_filtered = true, .proc_is_masked = true }, "seccomp=unconfined" },
-        { { .proc_is_masked = true }, "systempaths=unconfined" },
-        { { .userns_under_apparmor = true }, "apparmor_parser" },
-        { { .userns_switched_off = true }, "max_user_namespaces" },
-        { { .lacks_mount_api = true }, "5.12" },
-    };
-
-    ARRAY_FOREACH(c, cases)
-        cr_expect(strstr(diagnose(&c->facts), c->fix), "%s", c->fix);
-    cr_expect_null(diagnose(&(struct machine_facts){ 0 }));
 }
 
 Test(command_line, run_passes_on_input_of_any_length_as_it_is_read)

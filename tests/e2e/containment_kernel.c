@@ -38,6 +38,8 @@ static void expect_error(struct client *client, int error, const char *name, lon
 {
     int number = seccomp_syscall_resolve_name(name);
 
+    /* libseccomp knows that one only from 2.5.5, and before then leaves it off the list. */
+    cr_assert(number != __NR_SCMP_ERROR || streq(name, "fchmodat2"), "no call is named %s", name);
     if (number < 0)
         return;
 

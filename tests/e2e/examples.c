@@ -13,15 +13,17 @@ static const char *checkout_file(const char *path)
 
 TestSuite(examples, .timeout = 120);
 
-/* Returns what the script printed. It must succeed, and leave the sample projects as they were. */
-static const char *run_example(const char *command)
+/* Returns what the script printed. It must succeed, and leave the sample projects as they were.
+ * `variable` is "NAME=value", or empty. */
+static const char *run_example(const char *command, const char *variable)
 {
     const char *before = scratch_path("before"), *out = scratch_path("out");
 
     host_shell("cp -R examples/projects '%s'", before);
-    host_shell("env -i PATH=/usr/bin:/bin HOME='%s' CODECELL='%s' " PYTHON " -B examples/%s >'%s' "
+    host_shell("env -i PATH=/usr/bin:/bin HOME='%s' CODECELL='%s' %s " PYTHON
+               " -B examples/%s >'%s' "
                "|| { cat '%s' >&2; false; }",
-               in_home(""), codecell_path(), command, out, out);
+               in_home(""), codecell_path(), variable, command, out, out);
     host_shell("diff -r examples/projects '%s' >&2", before);
     return get_file(out);
 }
@@ -36,7 +38,7 @@ static void expect_in_order(const char *text, const char *const *parts)
 
 Test(examples, the_exchange_shows_each_outcome)
 {
-    expect_in_order(run_example("exchange.py"),
+    expect_in_order(run_example("exchange.py", ""),
                     LIST("execute_code", "28\n", "IndexError", "Read-only file system", "omitted",
                          "error: a needle\n", "status=timeout", "started\n"));
 }
@@ -46,7 +48,7 @@ Test(examples, a_csv_is_explored_through_to_a_plot)
     const char *plot = scratch_path("plot.png");
 
     require_modules("pandas matplotlib");
-    expect_in_order(run_example(fmt("explore_csv.py '%s'", plot)),
+    expect_in_order(run_example(fmt("explore_csv.py '%s'", plot), ""),
                     LIST("AttributeError", "32197.5", "created clean.csv", "image/png"));
     cr_expect(after_prefix(get_file(plot) ?: "", "\x89PNG"));
 }
@@ -54,8 +56,26 @@ Test(examples, a_csv_is_explored_through_to_a_plot)
 Test(examples, a_failing_suite_is_repaired)
 {
     require_modules("pytest");
-    expect_in_order(run_example("repair_tests.py"),
+    expect_in_order(run_example("repair_tests.py", ""),
                     LIST("1 failed, 2 passed", "modified invoice.py", "3 passed"));
+}
+
+static void expect_the_race_to_be_settled(const char *variable)
+{
+    expect_in_order(run_example("race-fixes/race.py", variable),
+                    LIST("the workspace: FAILED", "sort-a-copy: FAILED", "sort-in-place: FAILED",
+                         "mean-of-middles: OK", "+    ordered = sorted(values)",
+                         "Applied branch mean-of-middles", "the workspace: OK"));
+}
+
+Test(examples, the_race_is_settled_in_overlays)
+{
+    expect_the_race_to_be_settled("");
+}
+
+Test(examples, the_race_is_settled_in_copies)
+{
+    expect_the_race_to_be_settled("CODECELL_OVERLAY=off");
 }
 
 /* The reply to request `id` among lines of output. */

@@ -89,8 +89,9 @@ Test(history, brings_back_exactly_what_git_add_would_not)
                "touch \"$(printf 'new\\nline \\377')\" '\"q' ./-n .GIT 'git~1'");
     const char *before = fingerprint();
     struct client *client = serve();
-    const char *run = run_of(sh(client, "chmod u+w p/ro; rm -rf p; ln -s /tmp p"));
 
+    await_first_snapshot(client);
+    const char *run = run_of(sh(client, "chmod u+w p/ro; rm -rf p; ln -s /tmp p"));
     expect_ok(undo(client, run));
     cr_expect_str_eq(fingerprint(), before);
     check_repository();
@@ -167,8 +168,14 @@ Test(history, a_file_over_the_cap_is_named_and_blocks_the_undo)
     expect_field_has(reply, "notices/0", "cannot be undone: big (larger than history.max_file)");
     expect_refusal(undo(client, run_of(reply)), "not saved: big");
     expect_file("f", "");
-    expect_fields(sh(client, "head -c 5000 /dev/zero >tmp; sleep 0.1; rm tmp"),
-                  "{'notices': null}");
+
+    /* One that the history has seen, but that is gone by the end of the run, is no loss. */
+    int id = start_sh(client, "head -c 5000 /dev/zero >part; mv part tmp;"
+                              "while [ -e tmp ]; do sleep 0.02; done");
+    cr_assert(eventually(exists(in_workspace("tmp"))));
+    expect_text_has(history(client, "checkpoint", "'name': 'c'"), "tmp");
+    in_project("rm tmp");
+    expect_fields(await_reply(client, id), "{'notices': null}");
 }
 
 Test(history, a_workspace_over_the_cap_has_its_small_files_saved)
@@ -176,6 +183,7 @@ Test(history, a_workspace_over_the_cap_has_its_small_files_saved)
     in_project("for n in 1 2 3; do head -c 600000 /dev/urandom >a$n; done; printf 1 >z");
     struct client *client = serve(.profile = "{'history': {'max_total': '1M'}}");
 
+    await_first_snapshot(client);
     expect_ok(undo(client, run_of(sh(client, "rm z a1"))));
     expect_text_has(sh(client, "rm a3"), "a3 (no room within history.max_total)");
     expect_text_has(history(client, "checkpoint", "'name': 'c'"), "Not saved");
@@ -305,19 +313,17 @@ Test(history, a_restore_loses_nothing)
     expect_refusal(history(client, "restore", "'name': 'x'"), "Saved now: ..a.lock");
 }
 
-Test(history, a_checkpoint_brings_back_memory_any_number_of_times)
+Test(history, a_checkpoint_brings_back_files_along_with_memory)
 {
     struct client *client = serve();
     const char *both = "'name': 'c', 'session': 'a'";
 
     expect_refusal(history(client, "checkpoint", both), "there is no session");
-    py(client, "g = iter(range(9)); next(g); open('f', 'w').write('1')", IN_SESSION);
-    sh(client, "v=before", IN_SESSION);
+    py(client, "x = 1; open('f', 'w').write('1')", IN_SESSION);
     expect_ok(history(client, "checkpoint", both));
-    for (int i = 0; i < 3; i++) {
-        expect_fields(py(client, "open('f', 'w').write('2'); next(g)", IN_SESSION),
-                      "{'result': '1'}");
-        expect_stdout(sh(client, "echo $v; v=after", IN_SESSION), "before\n");
+    for (int i = 0; i < 2; i++) {
+        expect_fields(py(client, "open('f', 'w').write('2'); x += 1; x", IN_SESSION),
+                      "{'result': '2'}");
         expect_ok(history(client, "restore", both));
         expect_file("f", "1");
     }

@@ -128,7 +128,7 @@ Test(history_faults, a_kill_during_the_first_snapshot_costs_nothing)
 
     const char *before = fingerprint();
     struct client *client = serve();
-    expect_ok(history(client, "checkpoint", "'name': 'saved'"));
+    await_first_snapshot(client);
     expect_ok(undo(client, run_of(sh(client, "rm -r ./*"))));
     cr_expect_str_eq(fingerprint(), before);
     check_repository();

@@ -21,6 +21,12 @@ static inline const struct reply *undo(struct client *client, const char *run)
     return history(client, "undo", fmt("'run': '%s'", run));
 }
 
+/* A run waits only so long for it, whereas a checkpoint waits to the end. */
+static inline void await_first_snapshot(struct client *client)
+{
+    expect_ok(history(client, "checkpoint", "'name': 'saved'"));
+}
+
 /* A shell word. */
 static inline const char *repository(void)
 {

@@ -3,7 +3,9 @@
 #include "support/client.h"
 
 #include "base/path.h"
-#include "base/strv.h"
+#include "base/procfs.h"
+
+#include <fcntl.h>
 
 TestSuite(limits, .timeout = 120);
 
@@ -236,6 +238,7 @@ LimitTest(cpu_time_includes_a_job_that_nobody_waits_for, "{}")
        "mkfifo /tmp/go /tmp/spun; python3 -c 'open(\"/tmp/go\").read()\n" SPIN_300_MS
        "\nopen(\"/tmp/spun\", \"w\").close()" LINGER "' &",
        IN_SESSION);
+    /* The watchdog's first look in a run is its baseline, and nothing shows when that has been. */
     expect_between(sh(client, "sleep 0.2; : >/tmp/go; cat /tmp/spun", IN_SESSION), "cpu_ms", 250,
                    30000);
 }
@@ -251,6 +254,7 @@ LimitTest(peak_memory_is_that_of_the_run, "{}")
                        150 * MIB);
         expect_between(py(client, "1", *kind), "peak_memory_bytes", MIB, 50 * MIB);
     }
+    /* The peak is held for long enough to be sampled, which the code cannot see happen. */
     expect_between(sh(client, "mkfifo /tmp/full\n"
                               "for _ in 1 2 3; do\n"
                               "    python3 -c 'b = b\"m\" * (50 << 20); print(flush=True)" LINGER
@@ -269,6 +273,7 @@ Test(limits, calls_beyond_the_cap_on_sandboxes_wait_their_turn)
                                       "ls on* | wc -l; sleep 0.1; rm on%zu",
                                       i, i));
     cr_assert(eventually(get_file(in_workspace("on0")) && get_file(in_workspace("on1"))));
+    /* The sleep is the others' chance to start out of turn. */
     expect_stdout(sh(client, "sleep 0.3; echo on*", IN_SESSION), "on0 on1\n");
 
     put_file(in_workspace("go"), "");
@@ -279,41 +284,50 @@ Test(limits, calls_beyond_the_cap_on_sandboxes_wait_their_turn)
     }
 }
 
-/* The memory cgroup of one of the server's sandboxes. Skips the test if they have none. */
-static const char *sandbox_cgroup(struct client *client)
+/* A controller's cgroup for one of the server's sandboxes; `v1_file` holds its limit in v1. Skips
+ * the test if they can have none. */
+static const char *sandbox_cgroup(struct client *client, const char *controller,
+                                  const char *v1_file)
 {
     cleanup_strv struct strv children = { 0 };
     const char *mounts = get_file("/proc/self/mountinfo");
     pid_t server = server_pid(client);
 
     expect_stdout(sh(client, "sleep 60 &", IN_SESSION), "");
-    strv_split(&children, get_file(fmt("/proc/%d/task/%d/children", server, server)) ?: "", " ");
+    procfs_read_words(AT_FDCWD, fmt("/proc/%d/task/%d/children", server, server), &children);
     STRV_FOREACH(child, &children) {
         const char *memberships = get_file(fmt("/proc/%s/cgroup", child)) ?: "";
-        cleanup_free char *dir = cgroup_locate(memberships, mounts, "memory")
+        cleanup_free char *dir = cgroup_locate(memberships, mounts, controller)
                                      ?: cgroup_locate(memberships, mounts, NULL);
 
-        if (dir && strstr(dir, "/codecell-") && strtol(path_name(dir), NULL, 10) > 0)
+        if (dir && strstr(dir, "/codecell-") && strtol(path_name(dir), NULL, 10) > 0 &&
+            (exists(fmt("%s/%s", dir, v1_file)) || exists(fmt("%s/%s.max", dir, controller))))
             return fmt("%s", dir);
     }
-    cr_skip_test("this user has no memory cgroup");
+    cr_assert_not(can_make_cgroup(controller, v1_file), "no %s cgroup was made", controller);
+    cr_skip_test("this user has no %s cgroup", controller);
     return NULL;
+}
+
+static const char *memory_cgroup(struct client *client)
+{
+    return sandbox_cgroup(client, "memory", "memory.limit_in_bytes");
 }
 
 Test(limits, a_fraction_of_a_cpu)
 {
+    skip_if_nested("its process_time() counts the wait for a CPU");
+
     struct client *client = serve(.profile = "{'limits': {'cpus': 0.5}}");
 
-    sandbox_cgroup(client);
-    if (streq(field_text(sh(client, "OMP_NUM_THREADS= nproc"), "stdout"), "1\n"))
-        cr_skip_test("this user has no cpu cgroup");
+    sandbox_cgroup(client, "cpu", "cpu.cfs_quota_us");
     expect_between(py(client, SPIN_300_MS, IN_SESSION), "wall_ms", 450, 30000);
 }
 
 Test(limits, cgroups_go_with_the_server)
 {
     struct client *client = serve();
-    const char *cgroup = sandbox_cgroup(client);
+    const char *cgroup = memory_cgroup(client);
     cleanup_free char *home = path_parent(cgroup);
 
     cr_assert_eq(access(cgroup, F_OK), 0);
@@ -324,8 +338,8 @@ Test(limits, cgroups_go_with_the_server)
 Test(limits, cgroups_of_a_killed_server_go_with_the_next)
 {
     struct client *killed = serve(), *bystander = serve();
-    cleanup_free char *stale = path_parent(sandbox_cgroup(killed));
-    cleanup_free char *live = path_parent(sandbox_cgroup(bystander));
+    cleanup_free char *stale = path_parent(memory_cgroup(killed));
+    cleanup_free char *live = path_parent(memory_cgroup(bystander));
 
     kill_server(killed);
     cr_expect(eventually(cli("run", "-c", "1").status == 0 && access(stale, F_OK) < 0),

@@ -1,5 +1,6 @@
 #include "support/client.h"
 
+#define KEPT_RUNS 1000
 #define UNTIL_GO "until [ -e go ]; do sleep 0.02; done"
 
 TestSuite(long_runs, .timeout = 120);
@@ -146,14 +147,20 @@ Test(long_runs, are_not_held_up_by_a_costly_pattern)
 Test(long_runs, are_kept_after_they_end_however_many_came_since_they_began)
 {
     struct client *client = serve();
-    const struct reply *run = sh(client, UNTIL_GO "; echo done; touch ended", "{'wait': 0}");
+    const struct reply *run = sh(client, UNTIL_GO "; echo done", "{'session': 'long', 'wait': 0}");
+    const struct reply *quick[KEPT_RUNS + 10];
 
-    for (int i = 0; i < 1010; i++)
-        py(client, "0", IN_SESSION);
+    ARRAY_FOREACH(reply, quick)
+        *reply = py(client, "0", IN_SESSION);
     put_file(in_workspace("go"), "");
-    cr_assert(eventually(get_file(in_workspace("ended"))));
-    py(client, "import time; time.sleep(0.3)", IN_SESSION);
-    expect_stdout(on_run(client, "read_output", run, "'wait': 30"), "done\n");
+    expect_ok(sh(client, ": queued behind it", "{'session': 'long'}"));
+    py(client, "0", IN_SESSION);
+
+    /* That last run pushes out one more. Asking for a run renews it, and the next goes instead. */
+    size_t next = ARRAY_LEN(quick) + 2 - KEPT_RUNS;
+    cr_assert(
+        eventually(on_run(client, "read_output", quick[next++ % ARRAY_LEN(quick)], "")->failed));
+    expect_stdout(on_run(client, "read_output", run, ""), "done\n");
 }
 
 Test(long_runs, name_the_run_that_holds_the_last_sandbox)

@@ -13,13 +13,13 @@ static const char png_maker[] =
 
 TestSuite(pictures, .timeout = 120);
 
-/* A server whose session has run `imports`; the test is skipped if they are not installed. */
-static struct client *serve_with(const char *imports)
+/* A server whose session has run `imports`; the test is skipped if `module` is not installed. */
+static struct client *serve_with(const char *module, const char *imports)
 {
-    struct client *client = serve();
+    require_modules(module);
 
-    if (py(client, imports, "{'session': 'a', 'timeout': 100, 'wait': 100}")->failed)
-        cr_skip_test("this fails here: %s", imports);
+    struct client *client = serve();
+    expect_ok(py(client, imports, "{'session': 'a', 'timeout': 100, 'wait': 100}"));
     return client;
 }
 
@@ -54,7 +54,7 @@ Test(pictures, each_figure_is_shown_once_and_quietly)
         { "plt.switch_backend('Agg'); plt.plot([1]); plt.show(); plt.clf()", 1 },
         { "plt.figure(figsize=(80, 2)); plt.plot([1])", 1 },
     };
-    struct client *client = serve_with("import matplotlib.pyplot as plt");
+    struct client *client = serve_with("matplotlib", "import matplotlib.pyplot as plt");
 
     ARRAY_FOREACH(c, cases)
         expect_fields(expect_images(client, c->code, c->images),
@@ -63,7 +63,7 @@ Test(pictures, each_figure_is_shown_once_and_quietly)
 
 Test(pictures, a_figure_comes_with_an_error_or_a_real_result)
 {
-    struct client *client = serve_with("import matplotlib.pyplot as plt");
+    struct client *client = serve_with("matplotlib", "import matplotlib.pyplot as plt");
 
     expect_fields(expect_images(client, "plt.plot([1]); 1 / 0", 1), "{'status': 'error'}");
     expect_fields(expect_images(client, "plt.plot([1]); [4, 2]", 1), "{'result': '[4, 2]'}");
@@ -72,7 +72,7 @@ Test(pictures, a_figure_comes_with_an_error_or_a_real_result)
 
 Test(pictures, saving_after_show_saves_the_figure)
 {
-    struct client *client = serve_with("import matplotlib.pyplot as plt");
+    struct client *client = serve_with("matplotlib", "import matplotlib.pyplot as plt");
 
     expect_stdout(py(client,
                      "plt.plot([1, 2]); plt.show(); plt.savefig('/tmp/late.png')\n"
@@ -83,7 +83,7 @@ Test(pictures, saving_after_show_saves_the_figure)
 
 Test(pictures, a_figure_that_cannot_be_drawn_is_mentioned_once)
 {
-    struct client *client = serve_with("import matplotlib.pyplot as plt");
+    struct client *client = serve_with("matplotlib", "import matplotlib.pyplot as plt");
 
     expect_text_has(expect_images(client, "plt.title(r'$\\nonsense$');", 0), "could not be shown");
     expect_fields(py(client, "1", IN_SESSION), "{'notices': null}");
@@ -91,7 +91,7 @@ Test(pictures, a_figure_that_cannot_be_drawn_is_mentioned_once)
 
 Test(pictures, large_images_are_scaled)
 {
-    struct client *client = serve_with("import os; from PIL import Image");
+    struct client *client = serve_with("PIL", "import os; from PIL import Image");
 
     expect_fields(expect_images(client, "image = Image.new('RGB', (5000, 100)); image", 1),
                   "{'result': null}");
@@ -120,7 +120,7 @@ Test(pictures, display_takes_files_objects_and_anything_else)
 
 Test(pictures, data_frames_print_wide)
 {
-    struct client *client = serve_with("import pandas");
+    struct client *client = serve_with("pandas", "import pandas");
     const struct reply *reply =
         py(client, "pandas.DataFrame({f'column{n}': [n] for n in range(15)})", IN_SESSION);
 

@@ -140,11 +140,12 @@ Test(preload, two_sandboxes_share_no_random_state)
 
 Test(preload, the_data_profile_keeps_pictures_wide_tables_and_settings)
 {
+    require_modules("pandas matplotlib");
+
     struct client *client = serve(.flags = LIST("--profile", "data"));
     const char *patient = "{'timeout': 100, 'wait': 100}";
 
-    if (py(client, "import pandas, matplotlib.pyplot", patient)->failed)
-        cr_skip_test("pandas or matplotlib is not installed");
+    expect_ok(py(client, "import pandas, matplotlib.pyplot", patient));
 
     const struct reply *reply = py(client,
                                    "import numpy, pandas, matplotlib.pyplot as plt\n"

@@ -53,6 +53,7 @@ Test(protocol_long_runs, progress_needs_a_token_and_ends_with_cancellation)
     rpc(client, "tools/list", NULL);
     while (take_message(client, PROGRESS))
         continue;
+    /* Progress comes each second, so either call has had two chances to report some. */
     expect_stdout(sh(client, "sleep 2.2"), "");
     cr_expect_null(take_message(client, "{}"));
 }

@@ -139,8 +139,15 @@ Test(python, modules_in_the_workspace_are_for_the_code_alone)
 
 Test(python, a_timeout_says_where_the_code_was)
 {
-    const struct reply *reply = py(serve(), "import time\ntime.sleep(100)", "{'timeout': 2}");
+    struct client *client = serve();
+    const struct reply *reply;
+    int seconds = 1;
 
+    /* On a busy machine the time may be up before the code has begun. */
+    do
+        reply = py(client, "import time; print(flush=True)\ntime.sleep(100)",
+                   fmt("{'timeout': %d}", seconds));
+    while (!*field_text(reply, "stdout") && (seconds *= 2) <= 8);
     expect_fields(reply, "{'status': 'timeout'}");
     expect_text_has(reply, "time.sleep(100)");
 }

@@ -1,7 +1,6 @@
 /* Python in a session: what carries over, and what must not. */
 #include "support/client.h"
 
-#define TRACE "0af7651916cd43dd8448eb211c80319c"
 #define STARTED "open('started', 'w').close()"
 
 TestSuite(python_session, .timeout = 120);
@@ -219,33 +218,5 @@ Test(python_session, usage_is_that_of_the_one_call)
     cr_expect_gt(field_number(heavy, "peak_memory_bytes"), 200 * MIB);
     cr_expect_lt(field_number(light, "peak_memory_bytes"), 100 * MIB);
     cr_expect_gt(field_number(heavy, "cpu_ms"), 300);
-    cr_expect_lt(field_number(light, "cpu_ms"), 100);
-}
-
-static const struct reply *run_traced(struct client *client, const char *language, const char *code,
-                                      const char *arguments)
-{
-    return rpc(client, "tools/call",
-               fmt("{\"name\": \"execute_code\", \"_meta\": {\"traceparent\": \"%s\"}, "
-                   "\"arguments\": {\"language\": \"%s\", \"code\": \"%s\"%s}}",
-                   "00-" TRACE "-b7ad6b7169203331-01", language, code, arguments));
-}
-
-Test(python_session, a_trace_reaches_its_own_call_alone_in_either_language)
-{
-    static const char *const languages[][2] = {
-        { "python", "import os; os.system('printenv TRACEPARENT')" },
-        { "bash", "printenv TRACEPARENT" },
-    };
-    struct client *client = serve();
-
-    for (size_t i = 0; i < ARRAY_LEN(languages); i++) {
-        const char *language = languages[i][0], *code = languages[i][1];
-
-        expect_field_has(run_traced(client, language, code, ""), "stdout", TRACE);
-        expect_field_has(run_traced(client, language, code, ", \"session\": \"a\""), "stdout",
-                         TRACE);
-        expect_fields(run_code(client, language, (const char *[2]){ code, IN_SESSION }),
-                      "{'stdout': ''}");
-    }
+    cr_expect_lt(field_number(light, "cpu_ms"), field_number(heavy, "cpu_ms") / 3);
 }

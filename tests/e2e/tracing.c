@@ -148,6 +148,34 @@ Test(tracing, without_an_endpoint_the_callers_valid_traceparent_reaches_the_code
     expect_stdout(call_within(client, "'traceparent': 'nonsense'"), "");
 }
 
+static const struct reply *run_traced(struct client *client, const char *language, const char *code,
+                                      const char *arguments)
+{
+    return rpc(client, "tools/call",
+               fmt("{\"name\": \"execute_code\", \"_meta\": {\"traceparent\": \"%s\"}, "
+                   "\"arguments\": {\"language\": \"%s\", \"code\": \"%s\"%s}}",
+                   SAMPLED, language, code, arguments));
+}
+
+Test(tracing, a_trace_reaches_its_own_call_alone_in_either_language)
+{
+    static const char *const languages[][2] = {
+        { "python", "import os; os.system('printenv TRACEPARENT')" },
+        { "bash", "printenv TRACEPARENT" },
+    };
+    struct client *client = serve();
+
+    for (size_t i = 0; i < ARRAY_LEN(languages); i++) {
+        const char *language = languages[i][0], *code = languages[i][1];
+
+        expect_field_has(run_traced(client, language, code, ""), "stdout", TRACE);
+        expect_field_has(run_traced(client, language, code, ", \"session\": \"a\""), "stdout",
+                         TRACE);
+        expect_fields(run_code(client, language, (const char *[2]){ code, IN_SESSION }),
+                      "{'stdout': ''}");
+    }
+}
+
 Test(tracing, a_call_that_its_caller_does_not_sample_is_not_sent)
 {
     struct client *client = serve(.env = LIST(plain_collector("200")));

@@ -7,7 +7,7 @@ vm=$1
 shift
 rm -rf "$vm/payload"
 mkdir "$vm/payload"
-cp "$@" "$(dirname "$0")/inside.sh" "$vm/payload"
+cp "$@" "$(dirname "$0")/inside.sh" "$(dirname "$0")/../run.sh" "$vm/payload"
 chmod -R a+rX "$vm/payload"
 tar -cf "$vm/payload.tar" -C "$vm/payload" .
 

@@ -13,7 +13,7 @@ fail() {
 
 # run_tests BINARY PATTERN
 run_tests() {
-    "/opt/$1" --jobs 1 --color=never --filter "$2" || echo "$1 $2" >>"$failures"
+    TEST_JOBS=1 TEST_SECONDS=3600 sh /opt/run.sh "$2" "/opt/$1" || echo "$1 $2" >>"$failures"
 }
 
 # Checks from the cgroup tree that a sandbox is under v2, in a unit that matches the pattern.

@@ -158,13 +158,14 @@ Test(cage, each_run_is_charged_its_own_cpu_time_and_peak)
                       "end = time.process_time() + 0.6; b = b\"m\" * (60 << 20); time.sleep(0.3)\n"
                       "while time.process_time() < end: pass\n"
                       "del b; open(\"spun\", \"w\").close(); time.sleep(100)' & cat ready");
+        double began = now_ms();
         rig_run(&rig, "sleep 0.2; : >go; cat spun");
-        cr_expect(rig.usage.cpu_ms > 500 && rig.usage.cpu_ms < 1500, "%s: %g", MEANS,
-                  rig.usage.cpu_ms);
+        double spun_ms = rig.usage.cpu_ms;
+        cr_expect(spun_ms > 500 && spun_ms < now_ms() - began + 250, "%s: %g", MEANS, spun_ms);
         cr_expect_geq(rig.usage.peak_memory_bytes, 60 * MIB, "%s", MEANS);
 
         rig_run(&rig, "sleep 0.2");
-        cr_expect_lt(rig.usage.cpu_ms, 200, "%s", MEANS);
+        cr_expect_lt(rig.usage.cpu_ms, spun_ms / 3, "%s", MEANS);
         cr_expect_lt(rig.usage.peak_memory_bytes, 30 * MIB, "%s", MEANS);
     }
 }

@@ -1,9 +1,9 @@
 #include "cage_rig.h"
 
 #include "base/path.h"
-#include "base/procfs.h"
 #include "limits/cgroup_home.h"
-#include "support/scratch.h"
+#include "support/host.h"
+#include "support/machine.h"
 
 #include <criterion/criterion.h>
 #include <sys/resource.h>
@@ -42,15 +42,6 @@ Test(cgroup, locates_its_own_directory)
     }
 }
 
-Test(cgroup, keys_match_whole_and_names_cannot_shift_fields)
-{
-    cr_expect_eq(procfs_value("oom_kill_disable 1\nunder_oom 2\noom_kill 3\n", "oom_kill"), 3);
-    cr_expect_eq(procfs_value("total_rss 1\nrss_huge 2\n", "rss"), 0);
-    cr_expect_eq(procfs_stat_field("7 (a) S 1 2) S 41 42", 4), 41);
-    cr_expect_eq(procfs_stat_field("7 (a) S 41 42", 9), 0);
-    cr_expect_eq(procfs_stat_field("", 4), 0);
-}
-
 static struct rig rig;
 
 static void open_or_skip(void)
@@ -59,6 +50,7 @@ static void open_or_skip(void)
     if (limiter_has_cgroup(rig.limiter, RESOURCE_MEMORY))
         return;
     rig_close(&rig);
+    cr_assert_not(can_make_cgroup("memory", "memory.limit_in_bytes"), "no memory cgroup was made");
     cr_skip_test("this user has no memory cgroup");
 }
 
@@ -110,8 +102,7 @@ Test(cgroup, only_what_no_live_server_holds_is_swept, .init = open_or_skip)
 
     rig_open(&second, true);
     rig_close(&second);
-    while (access(stale, F_OK) == 0)
-        usleep(1000);
+    cr_expect(eventually(!exists(stale)), "%s is left", stale);
     cr_expect_eq(access(live, F_OK), 0, "an empty cgroup of a live server was removed");
     cr_expect_eq(rmdir(foreign), 0);
     rig_close(&rig);
