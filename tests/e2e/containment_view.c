@@ -238,6 +238,13 @@ Test(containment_view, a_mount_does_not_bring_the_state_directory_along)
 
     expect_unreadable(client, record, NULL);
     expect_read_only(client, profile, NULL);
+
+    /* Nor can code make the directory for profiles, where there is none yet. */
+    client = serve(.profile = "{'mounts': [{'path': '~', 'write': true}]}",
+                   .env = LIST(fmt("XDG_CONFIG_HOME=%s", in_home("unused"))));
+    expect_field_has(sh(client, fmt("mkdir -p '%s'", in_home("unused/codecell/profiles"))),
+                     "stderr", "cannot create");
+    cr_expect_not(exists(in_home("unused/codecell/profiles")));
 }
 
 Test(containment_view, strict_refuses_processes_and_network_sockets)

@@ -1,6 +1,7 @@
 """Shows that each containment test fails when its protection is switched off.
 
-Usage: run.py E2E_TESTS PATTERN, from the top of the source tree. table.txt describes the input.
+Usage: run.py E2E_TESTS [PATTERN], from the top of the source tree. table.txt describes the input.
+Without a pattern, it only checks that the table still fits the source and the tests.
 """
 
 from __future__ import annotations
@@ -140,10 +141,12 @@ def try_mutation(copy: Copy, mutation: Mutation) -> list[str]:
     return [f"{test} {outcome}" for test, outcome in outcomes.items() if outcome != "fails"]
 
 
-def main(test_binary: str, pattern: str) -> None:
+def main(test_binary: str, pattern: str = "") -> None:
     mutations = read_table()
     if problems := check_table(mutations, list_tests(test_binary)):
         sys.exit("\n".join(problems))
+    if not pattern:
+        return
     for mutation in mutations:
         mutation.tests = fnmatch.filter(mutation.tests, pattern)
     chosen = [m for m in mutations if m.tests and (os.geteuid() == 0 or not m.needs_root)]

@@ -177,6 +177,7 @@ Test(egress_hosts, no_proxy_takes_domains_ports_and_ranges)
         { "10.0.0.0/9", "10.128.0.1:1", false },
         { "fd00::1", "[fd00::1]:1", true },
         { "10.0.0.0/99", "10.0.0.0:1", false },
+        { "10.0.0.0/", "8.0.0.1:1", false },
     };
 
     ARRAY_FOREACH(row, cases) {

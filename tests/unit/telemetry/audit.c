@@ -216,10 +216,11 @@ Test(audit_log, redaction_covers_secrets_that_overlap_or_touch)
         { "<abcdef>", "<" REDACTED ">" },
         { "abcdabcd.", REDACTED "." },
         { "two\nlines", REDACTED },
+        { "<xyZxyZxy>", "<" REDACTED ">" },
     };
     cleanup_strv struct strv secrets = { 0 };
 
-    strv_add(&secrets, "abcd", "cdef", "two\nlines");
+    strv_add(&secrets, "abcd", "cdef", "two\nlines", "xyZxy");
     ARRAY_FOREACH(row, cases) {
         cleanup_buf struct buf out = { 0 };
 
