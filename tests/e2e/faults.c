@@ -105,21 +105,24 @@ Test(faults, any_process_is_killed_helpers_included)
 
 Test(faults, a_session_that_was_killed_while_idle_says_so)
 {
-    static const char *const names[] = { "python", "guest", "bwrap" };
+    /* Until the last has gone, a dying spare could still be given the next call. */
+    static const struct {
+        const char *victim, *last_to_go;
+    } cases[] = { { "python", "python" }, { "guest", "bwrap" }, { "bwrap", "guest" } };
 
     skip_if_nested(UNSEEN);
 
     struct client *client = serve_guarded();
 
-    ARRAY_FOREACH(name, names) {
+    ARRAY_FOREACH(c, cases) {
         expect_stdout(py(client, "kept = 1", IN_SESSION), "");
 
-        struct process_list pythons = descendants(server_pid(client), "python");
-        struct process_list victims = descendants(server_pid(client), *name);
+        struct process_list doomed = descendants(server_pid(client), c->last_to_go);
+        struct process_list victims = descendants(server_pid(client), c->victim);
         for (size_t i = 0; i < victims.count; i++)
             kill_descendant(server_pid(client), victims.pids[i]);
-        for (size_t i = 0; i < pythons.count; i++)
-            cr_assert(eventually(!exists(fmt("/proc/%d/fd/0", pythons.pids[i]))));
+        for (size_t i = 0; i < doomed.count; i++)
+            cr_assert(eventually(!is_alive(doomed.pids[i])));
         expect_fields(py(client, "kept", IN_SESSION), "{'status': 'error', 'state_lost': true}");
         expect_both_languages_work(client, IN_SESSION);
     }
