@@ -43,7 +43,8 @@ int bash_begin(struct interpreter *bash, const struct guest_order *order)
 
     int r = spawn_write_file(SCRIPT, buf_str(&order->code), order->code.len);
     if (r == 0 && order->source_path)
-        r = spawn_write_file(order->source_path, buf_str(&order->source), order->source.len);
+        r = spawn_install(".cjs")
+                ?: spawn_write_file(order->source_path, buf_str(&order->source), order->source.len);
     if (r == 0 && variables->len)
         r = spawn_write_file(VARIABLES, variables->data, variables->len);
     if (r < 0)

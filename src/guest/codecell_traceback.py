@@ -1,5 +1,6 @@
 """Tracebacks that show the code's source and none of our frames."""
 
+import itertools
 import linecache
 import traceback
 
@@ -10,6 +11,29 @@ NOTEBOOK_HINT = (
     "This is plain Python, without IPython's `%magic` and `!command` lines. Run commands with "
     'language "bash" or subprocess. Figures are shown without `%matplotlib`.'
 )
+
+
+# Fewer frames in a row are not worth a line that stands in for the middle ones.
+LEAST_FOLDED = 4
+
+
+def is_installed(frame: traceback.FrameSummary) -> bool:
+    return "/site-packages/" in frame.filename or "/dist-packages/" in frame.filename
+
+
+class FoldedStack(traceback.StackSummary):
+    """Of a long way through installed packages, shows only where it began and ended."""
+
+    def format(self, **options: bool) -> list[str]:
+        lines = []
+        for installed, group in itertools.groupby(self, is_installed):
+            frames = traceback.StackSummary(group)
+            if installed and len(frames) >= LEAST_FOLDED:
+                lines += traceback.StackSummary(frames[:1]).format(**options)
+                lines.append(f"  [{len(frames) - 2} more frames in installed packages]\n")
+                del frames[:-1]
+            lines += frames.format(**options)
+        return lines
 
 
 def is_ours(frame: traceback.FrameSummary) -> bool:
@@ -25,7 +49,7 @@ def hide_our_frames(summary: traceback.TracebackException) -> None:
             # The event loop's frames lie between ours, on the way to the code.
             entry = next((i for i, f in enumerate(frames) if f.filename in driver.sources), 0)
             del frames[:entry]
-        summary.stack[:] = [frame for frame in frames if not is_ours(frame)]
+        summary.stack = FoldedStack(frame for frame in frames if not is_ours(frame))
         pending += filter(None, [summary.__cause__, summary.__context__])
         pending += getattr(summary, "exceptions", None) or []
 

@@ -20,8 +20,8 @@ static char *why_unavailable(const struct profile *profile, const struct profile
 static void offer(const struct profile_language *language, cJSON *schema, struct buf *description)
 {
     cJSON_AddItemToArray(json_get(schema, "enum"), cJSON_CreateString(language->name));
-    buf_printf(description, " %s runs as a script%s%s.", language->name,
-               language->description ? ": " : "", language->description ?: "");
+    buf_printf(description, " %s runs as a script, with no state kept even in a session%s%s.",
+               language->name, language->description ? ": " : "", language->description ?: "");
 }
 
 void languages_describe(const struct profile *profile, cJSON *schema)

@@ -50,6 +50,7 @@ Test(languages, javascript_finds_the_workspaces_modules_by_require_or_import)
                          "console.log(six * seven.default, `${fs.readFileSync(0)}`)",
                          "{'stdin': 'in'}"),
                   "42 in\n");
+    expect_stdout(run_as(client, "js", "console.log(await require('six'))"), "6\n");
     expect_fields(run_as(client, "js", "await 0; process.exit(3)"), "{'exit_code': 3}");
 }
 
@@ -60,6 +61,9 @@ Test(languages, javascript_errors_name_their_line)
 
     expect_fields(thrown, "{'status': 'error', 'exit_code': 1}");
     expect_field_has(thrown, "stderr", "code.js:2");
+    expect_field_lacks(thrown, "stderr", "node:");
+    expect_field_lacks(thrown, "stderr", "codecell/");
+    expect_field_lacks(run_as(client, "js", "await 0; null.x"), "stderr", "node:");
     expect_field_has(run_as(client, "js", "let a = ;"), "stderr", "SyntaxError");
 }
 

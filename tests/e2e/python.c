@@ -61,6 +61,26 @@ Test(python, tracebacks_show_the_code_and_none_of_our_frames)
     }
 }
 
+Test(python, tracebacks_fold_a_long_way_through_installed_packages)
+{
+    const char *chain =
+        "def a(f): b(f)\ndef b(f): c(f)\ndef c(f): d(f)\ndef d(f): e(f)\ndef e(f): f()";
+    const char *code = "import sys; sys.path.append('%s'); import chain\nchain.%s(lambda: 1 / 0)";
+    struct client *client = serve();
+
+    put_file(in_workspace("site-packages/chain.py"), chain);
+    put_file(in_workspace("own/chain.py"), chain);
+
+    const struct reply *folded = py(client, fmt(code, "site-packages", "a"));
+    expect_field_has(folded, "error/traceback", ", in a\n");
+    expect_field_has(folded, "error/traceback", "[3 more frames in installed packages]");
+    expect_field_lacks(folded, "error/traceback", ", in c\n");
+    expect_field_has(folded, "error/traceback", ", in e\n");
+    expect_field_has(folded, "error/traceback", ", in <lambda>\n");
+    expect_field_has(py(client, fmt(code, "site-packages", "c")), "error/traceback", ", in d\n");
+    expect_field_has(py(client, fmt(code, "own", "a")), "error/traceback", ", in c\n");
+}
+
 Test(python, notebook_syntax_gets_a_hint)
 {
     expect_text_has(py(serve(), "%matplotlib inline"), "IPython");
