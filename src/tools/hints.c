@@ -1,9 +1,14 @@
 #include "tools/hints.h"
 
+#include "base/fd.h"
 #include "tools/describe_network.h"
+
+#include <limits.h>
 
 /* How much of each stream is searched for a symptom. */
 #define EVIDENCE_CHARS 4000
+
+#define NO_MODULE "No module named"
 
 static const char *const no_network[] = {
     "Network is unreachable",
@@ -21,7 +26,7 @@ static const char *const no_network[] = {
 static const char *const read_only[] = { "Read-only file system", NULL };
 /* All that pip says when it could not ask an index. */
 static const char *const no_index[] = { "(from versions: none)", NULL };
-static const char *const missing_module[] = { "No module named", NULL };
+static const char *const missing_module[] = { NO_MODULE, NULL };
 static const char *const uv_without_environment[] = {
     "run `uv venv` to create an environment",
     "Virtual environments were not considered due to the `--system` flag",
@@ -75,6 +80,41 @@ static void explain_network(const struct profile *profile, struct strv *notices)
     strv_push(notices, buf_take(&text));
 }
 
+static bool workspace_has(const struct site *site, const char *dir, const char *name,
+                          const char *suffix)
+{
+    cleanup_free char *path = xasprintf("%s/%s%s", dir, name, suffix);
+    cleanup_fd int fd = open_beneath(site_root_fd(site, NULL), path, O_PATH, 0);
+
+    return fd >= 0;
+}
+
+/* False unless the missing module is the project's own, which no installing would mend. */
+static bool explain_own_module(const struct site *site, const struct buf *evidence,
+                               struct strv *notices)
+{
+    static const char *const dirs[] = { ".", "src" };
+    const char *start = strstr(buf_str(evidence), NO_MODULE) + strlen(NO_MODULE);
+
+    start += strspn(start, " '");
+    cleanup_free char *name = xstrndup(start, MIN(strspn(start, ALPHANUMERIC "_"), NAME_MAX));
+    if (!site->workspace || !*name)
+        return false;
+    ARRAY_FOREACH(dir, dirs) {
+        if (!workspace_has(site, *dir, name, ".py") &&
+            !workspace_has(site, *dir, name, "/__init__.py"))
+            continue;
+        /* With a dot after it, the package was found and lacks that part. */
+        if (start[strlen(name)] != '.')
+            strv_addf(notices,
+                      "%s is in the workspace but not on Python's path. From the workspace's root, "
+                      "set PYTHONPATH=%s for a command, or call sys.path.insert(0, \"%s\").",
+                      name, *dir, *dir);
+        return true;
+    }
+    return false;
+}
+
 static void explain_missing_module(const struct site *site, struct strv *notices)
 {
     const struct profile *profile = site->profile;
@@ -102,6 +142,7 @@ static void explain_error(const struct toolbox *toolbox, const struct run *run,
                           struct strv *notices)
 {
     const struct profile *profile = toolbox->profile;
+    const struct site *site = toolbox->engine->site;
     const char *type = buf_str(&run->error_type);
     cleanup_buf struct buf evidence = { 0 };
 
@@ -118,8 +159,9 @@ static void explain_error(const struct toolbox *toolbox, const struct run *run,
                  "Standard input was empty. Pass `stdin`, or `interactive` and send_input.");
     if (shows(&evidence, no_network) || (shows(&evidence, no_index) && !profile->network.allow.len))
         explain_network(profile, notices);
-    else if (shows(&evidence, missing_module) && toolbox->engine->site->python.path)
-        explain_missing_module(toolbox->engine->site, notices);
+    else if (shows(&evidence, missing_module) && site->python.path &&
+             !explain_own_module(site, &evidence, notices))
+        explain_missing_module(site, notices);
     if (shows(&evidence, uv_without_environment) ||
         (shows(&evidence, read_only) && shows(&evidence, uv_changing_environment)))
         strv_add(notices, "uv has no environment that it may change. Use `pip install`, which goes "

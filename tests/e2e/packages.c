@@ -87,6 +87,19 @@ Test(packages, the_hint_for_a_missing_module_follows_the_profile)
     expect_notice(py(serve(.flags = LIST("--profile", "strict")), IMPORT), "cannot run pip");
 }
 
+Test(packages, the_projects_own_module_gets_no_advice_to_install_it)
+{
+    struct client *client = serve();
+
+    put_file(in_workspace("src/shop/__init__.py"), "");
+    put_file(in_workspace("cart.py"), "");
+    put_file(in_workspace("tests/uses.py"), "import cart");
+    expect_notice(py(client, "import shop"), "PYTHONPATH=src ");
+    expect_notice(sh(client, "python3 tests/uses.py"), "PYTHONPATH=. ");
+    expect_ok(sh(client, "PYTHONPATH=. python3 tests/uses.py"));
+    cr_expect_str_empty(notices_of(sh(client, "PYTHONPATH=src python3 -c 'import shop.till'")));
+}
+
 Test(packages, npm_installs)
 {
     require_program("npm");
