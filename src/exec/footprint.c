@@ -1,13 +1,17 @@
 #include "exec/footprint.h"
 
+#include "base/clock.h"
 #include "base/fd.h"
 #include "base/path.h"
 #include "base/utf8.h"
+#include "history/mentions.h"
 
 #include <strings.h>
 
 /* A run that writes more images than this is making data, not showing something. */
 #define MAX_IMAGE_FILES 3
+
+#define MAX_OTHERS_FILES 1000
 
 void footprint_begin(struct footprint *footprint, struct site *site, struct branch *branch,
                      const struct run *run)
@@ -16,6 +20,7 @@ void footprint_begin(struct footprint *footprint, struct site *site, struct bran
         return;
 
     *footprint = (struct footprint){ .site = site, .branch = branch };
+    LIST_INSERT_HEAD(&site->footprints, footprint, link);
     if (branch) {
         footprint->branch_visit = branch_begin_visit(branch);
         return;
@@ -28,15 +33,63 @@ void footprint_begin(struct footprint *footprint, struct site *site, struct bran
         footprint->recording = history_begin_run(site->history, run->id, buf_str(&run->code));
 }
 
-void footprint_peek(const struct footprint *footprint, struct run *run)
+static void list_files(const struct footprint *footprint, struct run *run)
 {
-    if (!footprint->site)
-        return;
     change_list_done(&run->files);
     if (footprint->branch)
         branch_list_changes(footprint->branch_visit, RUN_MAX_FILES, &run->files);
     else
         changes_list(footprint->changes, RUN_MAX_FILES, &run->files);
+}
+
+void footprint_peek(struct footprint *footprint, struct run *run)
+{
+    if (!footprint->site)
+        return;
+    footprint->left_running_at = footprint->left_running_at ?: now_ms();
+    list_files(footprint, run);
+}
+
+static void tell_jobs(const struct footprint *footprint, const struct run *run)
+{
+    struct footprint *job;
+
+    LIST_FOREACH(job, &footprint->site->footprints, link) {
+        if (job->branch != footprint->branch || !job->left_running_at ||
+            job->left_running_at > run->started_at)
+            continue;
+        for (size_t i = 0; i < run->files.count && job->others_files.count < MAX_OTHERS_FILES;
+             i++) {
+            const struct change *change = &run->files.items[i];
+
+            *pathmap_put(struct change, &job->others_files, change->path) =
+                (struct change){ .kind = change->kind, .bytes = change->bytes };
+        }
+    }
+}
+
+/* A guess: nothing tells who wrote a file. */
+static bool is_anothers(const struct footprint *footprint, const struct change *change)
+{
+    const struct change *theirs = pathmap_find(&footprint->others_files, change->path);
+
+    return theirs && theirs->bytes == change->bytes &&
+           (theirs->kind == CHANGE_DELETED) == (change->kind == CHANGE_DELETED);
+}
+
+static void point_out_others_files(const struct footprint *footprint, struct run *run)
+{
+    cleanup_mentions struct mentions paths = { 0 };
+
+    for (size_t i = 0; i < run->files.count; i++)
+        if (is_anothers(footprint, &run->files.items[i]))
+            mention(&paths, run->files.items[i].path, NULL);
+    if (paths.count)
+        run_notice(
+            run,
+            "Runs that came and went meanwhile listed these too, and probably wrote them: %s.%s",
+            mentions_text(&paths),
+            footprint->recording ? " Undoing this run takes them back as well." : "");
 }
 
 static bool is_named_as_image(const char *path)
@@ -88,7 +141,8 @@ static void show_image_files(const struct footprint *footprint, struct run *run)
     for (size_t i = 0; i < run->files.count; i++) {
         const struct change *change = &run->files.items[i];
 
-        if (change->kind == CHANGE_DELETED || !is_named_as_image(change->path))
+        if (change->kind == CHANGE_DELETED || !is_named_as_image(change->path) ||
+            is_anothers(footprint, change))
             continue;
 
         cleanup_free char *absolute = path_join(site->root, change->path);
@@ -115,7 +169,7 @@ void footprint_end(struct footprint *footprint, struct run *run)
         workspace_end_visit(footprint->visit, &notices);
     if (footprint->recording)
         history_end_run(footprint->recording, &notices);
-    footprint_peek(footprint, run);
+    list_files(footprint, run);
     if (footprint->branch)
         branch_end_visit(footprint->branch_visit, &notices);
     else
@@ -126,6 +180,11 @@ void footprint_end(struct footprint *footprint, struct run *run)
         strv_add(&notices, shortfall);
     STRV_FOREACH(notice, &notices)
         run_notice(run, "%s", notice);
+    point_out_others_files(footprint, run);
     show_image_files(footprint, run);
+
+    LIST_REMOVE(footprint, link);
+    tell_jobs(footprint, run);
+    pathmap_done(&footprint->others_files);
     *footprint = (struct footprint){ 0 };
 }

@@ -51,6 +51,7 @@ struct site {
     struct stop_switch *stop_switch;
     struct tree_listener home_listener;
     LIST_HEAD(, site_listener) listeners;
+    LIST_HEAD(, footprint) footprints;
 };
 
 /* `root` is a real path, and `state_dir` NULL for the user's. */

@@ -13,6 +13,8 @@
 #define PEER_PATIENCE_MS 2000
 #define PEER_GRACE_US 100000
 
+#define MAX_COMPARED_RUNS 100
+
 int work_fail_to_write(const struct work *work)
 {
     return fail(work->err, -EIO, "the history cannot be written: %s", work->job->problem.text);
@@ -79,9 +81,7 @@ int work_load_entry(struct work *work, bool is_checkpoint)
                     "run %s began before the workspace had been saved, so what it replaced is not "
                     "known",
                     name);
-    entries->items[0] = *entry;
-    entries->count = 1;
-    work->entry = entries->items;
+    work->entry = entry;
     return vault_read_deltas(&work->keeper->vault, work->entry, &work->deltas, work->err);
 }
 
@@ -97,6 +97,49 @@ bool work_selects(const struct work *work, const char *path)
     return path_within(shown, wanted);
 }
 
+static void mention_shared(struct work *work, const struct entry *other, struct mentions *shared)
+{
+    cleanup_pathmap struct pathmap theirs = { 0 };
+    struct error ignored;
+
+    vault_read_deltas(&work->keeper->vault, other, &theirs, &ignored);
+    PATHMAP_FOREACH(const struct delta, delta, &theirs) {
+        const char *path = pathmap_path(delta);
+        const struct delta *ours = pathmap_find(&work->deltas, path);
+
+        if (ours && !S_ISDIR(ours->after.mode) && content_equal(&ours->after, &delta->after) &&
+            work_selects(work, path) && scope_of(work->job->bounds, path, 0) == SCOPE_INSIDE)
+            mention(shared, path, other->name);
+    }
+}
+
+/* Nothing tells who wrote a file. A run that ended sooner and left it the same is the best guess.
+ */
+static void explain_overlap(struct work *work)
+{
+    const struct entries *entries = &work->answer->entries;
+    size_t first = work->entry - entries->items + 1;
+    struct strv *notices = &work->answer->result.notices;
+    cleanup_mentions struct mentions shared = { 0 };
+
+    for (size_t i = first; i < MIN(entries->count, first + MAX_COMPARED_RUNS); i++) {
+        const struct entry *other = &entries->items[i];
+
+        if (other->kind == ENTRY_RUN && !(other->flags & ENTRY_OVERLAPPED))
+            break;
+        if (other->kind != ENTRY_CHECKPOINT)
+            mention_shared(work, other, &shared);
+    }
+    strv_add(notices, "Other runs went on at the same time, and what they changed meanwhile counts "
+                      "as this run's too.");
+    if (shared.count)
+        strv_addf(notices, "These are probably the work of the runs named: %s.%s",
+                  mentions_text(&shared),
+                  work->query->action == HISTORY_UNDO
+                      ? " To have one again, take this undo back for that `path` alone."
+                      : "");
+}
+
 int work_load_run(struct work *work)
 {
     cleanup_mentions struct mentions changed = { 0 };
@@ -105,9 +148,7 @@ int work_load_run(struct work *work)
     if (r < 0)
         return r;
     if (work->entry->flags & ENTRY_OVERLAPPED)
-        strv_add(&work->answer->result.notices,
-                 "Other runs went on at the same time, and what they changed meanwhile counts as "
-                 "this run's too.");
+        explain_overlap(work);
     if (work->entry->flags & ENTRY_INTERRUPTED)
         strv_add(&work->answer->result.notices,
                  "codecell was killed during this run, and all that changed until its next start "

@@ -15,7 +15,7 @@ enum history_action {
 
 struct history_answer {
     struct landing_result result; /* its status and notices are those of any action */
-    struct entries entries;       /* all for a list, and otherwise the one in question */
+    struct entries entries;       /* all of them, or only a checkpoint that was just saved */
     char *diff;
 };
 

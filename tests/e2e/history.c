@@ -271,6 +271,26 @@ Test(history, says_when_runs_overlapped)
     expect_file("began", "");
 }
 
+Test(history, undoing_a_job_names_the_work_of_other_runs_which_can_be_had_again)
+{
+    in_project("printf bug >fixed");
+    struct client *client = serve();
+    const struct reply *job =
+        sh(client, "touch began; until [ -e go ]; do sleep 0.01; done; touch ended", "{'wait': 0}");
+
+    cr_assert(eventually(get_file(in_workspace("began"))));
+    const char *fix = run_of(sh(client, "printf fix >fixed"));
+    put_file(in_workspace("go"), "");
+    call_tool(client, "read_output", fmt("{'run': '%s', 'wait': 30}", field_text(job, "run")));
+
+    const struct reply *undone = undo(client, field_text(job, "run"));
+    expect_notice(undone, fmt("the runs named: fixed (%s).", fix));
+    expect_file("fixed", "bug");
+    expect_ok(history(client, "undo", fmt("'run': '%s', 'path': 'fixed'", run_of(undone))));
+    expect_file("fixed", "fix");
+    expect_no_file("ended");
+}
+
 Test(history, the_command_line_sees_a_live_servers_run_and_prints_only_text)
 {
     struct client *client = serve();
