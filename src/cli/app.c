@@ -1,5 +1,7 @@
 #include "cli/app.h"
 
+#include "tools/reply.h"
+
 #include <errno.h>
 #include <sys/resource.h>
 
@@ -108,6 +110,13 @@ cJSON *app_execute(struct app *app, const char *language, const char *code)
 const char *app_result_text(const cJSON *result)
 {
     return json_get_string(json_get(result, "content")->child, "text");
+}
+
+void app_log_refusal(const cJSON *result)
+{
+    const char *text = app_result_text(result);
+
+    log_error("%s", after_prefix(text, REFUSAL_PREFIX) ?: text);
 }
 
 void app_close(struct app *app)

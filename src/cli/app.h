@@ -28,8 +28,12 @@ cJSON *app_call(struct app *app, const char *tool, const cJSON *arguments);
 
 /* The same for execute_code. */
 cJSON *app_execute(struct app *app, const char *language, const char *code);
+
 /* The text block of such a result. */
 const char *app_result_text(const cJSON *result);
+
+/* Prints it on standard error. */
+void app_log_refusal(const cJSON *result);
 
 /* Ends every sandbox, and waits until they have gone. */
 void app_close(struct app *app);

@@ -10,6 +10,7 @@
 #define UNANSWERED (-1)
 
 struct errand {
+    const struct options *options;
     uv_loop_t *loop;
     int status;
 };
@@ -38,13 +39,15 @@ static void on_done(void *data, const struct branch_outcome *outcome)
     struct errand *errand = data;
 
     errand->status = print_outcome(outcome);
+    if (outcome->count == 0)
+        settings_point_upward(errand->options);
     uv_stop(errand->loop);
 }
 
-static int carry_out(struct app *app, struct branch_request request)
+static int carry_out(struct app *app, const struct options *options, struct branch_request request)
 {
     struct site *site = app->engine->site;
-    struct errand errand = { &app->loop, UNANSWERED };
+    struct errand errand = { options, &app->loop, UNANSWERED };
     struct error err;
 
     int r = site_open(site, &err);
@@ -84,7 +87,7 @@ int branch_main(int argc, char **argv)
     if (app_open_as_asked(&app, &options, (struct toolbox_options){ .single_call = true }, &err) <
         0)
         return unable(&err);
-    int status = carry_out(&app, request);
+    int status = carry_out(&app, &options, request);
     app_close(&app);
     return status;
 }

@@ -16,6 +16,13 @@ static void add_operand(cJSON *arguments, const char *name, const char *bytes)
     cJSON_AddStringToObject(arguments, name, text);
 }
 
+static bool is_empty_list(const cJSON *result)
+{
+    const cJSON *runs = json_get(json_get(result, "structuredContent"), "runs");
+
+    return runs && !runs->child;
+}
+
 /* Calls the `history` tool with the operands as its `run` and `path`, and prints the answer. */
 static int history_command(const struct options *options, const char *action)
 {
@@ -38,11 +45,13 @@ static int history_command(const struct options *options, const char *action)
     if (!result) {
         status = 128 + app.signal;
     } else if (cJSON_IsTrue(json_get(result, "isError"))) {
-        log_error("%s", app_result_text(result));
+        app_log_refusal(result);
         status = EXIT_UNABLE;
     } else {
         puts(app_result_text(result));
     }
+    if (status == EXIT_UNABLE || is_empty_list(result))
+        settings_point_upward(options);
     app_close(&app);
     return status;
 }

@@ -15,6 +15,7 @@
 #define FOLLOW_EVERY_MS 100
 
 struct listing {
+    const struct options *options;
     const char *run; /* the only one wanted, or NULL */
     size_t limit;
     bool follows;
@@ -82,6 +83,8 @@ static int show(struct audit_reader *reader, struct listing *listing, const char
     if (skipped)
         log_error("passed over %zu line%s of the log: cut short, or from a newer codecell", skipped,
                   skipped == 1 ? "" : "s");
+    if (!listing->entries.len)
+        settings_point_upward(listing->options);
     if (listing->run && !listing->entries.len)
         return fail(err, -ENOENT, "no run %s is on record for %s. `codecell log` lists them",
                     quoted(listing->run).text, workspace);
@@ -127,6 +130,7 @@ int log_main(int argc, char **argv)
     }
     if (as_json)
         listing.format = log_as_json;
+    listing.options = &options;
 
     cleanup_free char *workspace = NULL;
     struct error err;

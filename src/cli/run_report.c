@@ -63,7 +63,7 @@ int run_report(const cJSON *result, const struct run *run, bool as_json)
     cJSON *observation = json_get(result, "structuredContent");
 
     if (!observation) {
-        log_error("%s", app_result_text(result));
+        app_log_refusal(result);
         return EXIT_UNABLE;
     }
 

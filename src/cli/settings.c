@@ -1,6 +1,7 @@
 #include "cli/settings.h"
 
 #include "base/path.h"
+#include "exec/state.h"
 #include "hosts/allow.h"
 #include "sandbox/runtime.h"
 
@@ -67,4 +68,23 @@ int settings_find_workspace(const struct options *options, char **ret, struct er
                     asked, strerror(real ? ENOTDIR : errno));
     *ret = take_ptr(real);
     return 0;
+}
+
+void settings_point_upward(const struct options *options)
+{
+    cleanup_free char *state_dir = path_state_dir(), *dir = realpath(".", NULL);
+
+    if (!dir || options->workspace || env_value("CLAUDE_PROJECT_DIR"))
+        return;
+    for (replace(&dir, path_parent(dir)); !path_within(path_home(), dir);
+         replace(&dir, path_parent(dir))) {
+        cleanup_free char *state = state_workspace_dir(state_dir, dir);
+
+        if (access(state, F_OK) == 0) {
+            log_error("this directory lies within the workspace %s. If you meant that, run the "
+                      "command there or pass --workspace",
+                      dir);
+            return;
+        }
+    }
 }

@@ -86,5 +86,7 @@ int stop_main(int argc, char **argv)
         log_error("cannot look for servers in %s: %s", dir, strerror(-r));
         return EXIT_UNABLE;
     }
+    if (names.len == 0)
+        settings_point_upward(&options);
     return stop_servers(dir, &names, workspace);
 }

@@ -4,7 +4,6 @@
 #include "tools/observation_text.h"
 
 /* Shown even if the budget cannot be met: a result with no output at all is no use. */
-/* Shown even if the budget cannot be met: a result with no output at all is no use. */
 #define LEAST_STREAM_CHARS 80
 #define LONGEST_ESCAPE 6       /* \u001f */
 #define LIST_OVERHEAD_CHARS 40 /* its name, and the count of what it omits */

@@ -29,7 +29,7 @@ void reply_refusal(struct tool_call *call, const char *format, ...)
     va_end(args);
 
     bool is_closed = ends_with(why.text, ".") || ends_with(why.text, "?");
-    cleanup_free char *text = xasprintf("Error: %s%s", why.text, is_closed ? "" : ".");
+    cleanup_free char *text = xasprintf(REFUSAL_PREFIX "%s%s", why.text, is_closed ? "" : ".");
     call->reply(call, text_result(text, true));
 }
 

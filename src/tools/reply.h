@@ -3,6 +3,8 @@
 
 #include "tools/tool.h"
 
+#define REFUSAL_PREFIX "Error: "
+
 /* For a call that did nothing: an error with text only, which gives the cause and the fix. */
 void reply_refusal(struct tool_call *call, const char *format, ...) printf_like(2);
 

@@ -103,6 +103,27 @@ Test(command_line, the_workspace_is_the_flag_then_the_variable_then_here)
                   fmt("%s\n", in_home("flag")));
 }
 
+Test(command_line, finding_nothing_in_a_subdirectory_points_to_the_workspace)
+{
+    const char *const *commands[] = {
+        LIST("stop"), LIST("log"), LIST("history"), LIST("undo", "r1"), LIST("branch", "list"),
+    };
+    const char *pointer = fmt("lies within the workspace %s.", in_workspace(""));
+
+    in_project("mkdir -p src/deep");
+    cr_expect_null(strstr(cli_with(.args = LIST("log"), .dir = "src").err, "lies within"));
+    cr_assert_eq(cli("run", "-c", "1").status, 0);
+    ARRAY_FOREACH(command, commands) {
+        const char *said = cli_with(.args = *command, .dir = "src/deep").err;
+
+        cr_expect(strstr(said, pointer), "%s: %s", **command, said);
+        cr_expect_null(strstr(said, "Error:"), "%s", said);
+        cr_expect_null(strstr(cli_with(.args = *command).err, "lies within"));
+    }
+    cr_expect_null(strstr(cli_with(.args = LIST("stop", "--workspace", "."), .dir = "src").err,
+                          "lies within"));
+}
+
 Test(command_line, help_and_version)
 {
     expect_run(cli("--version"), 0, "codecell " CODECELL_VERSION "\n");

@@ -83,7 +83,8 @@ static void add_runtime(struct strv *argv)
     argv->items[at] = option;
 }
 
-pid_t spawn_codecell(const char *const *args, const char *const *env, const int fds[3])
+static pid_t spawn_in(const char *dir, const char *const *args, const char *const *env,
+                      const int fds[3])
 {
     cleanup_strv struct strv argv = { 0 }, environment = { 0 };
     cleanup(posix_spawn_file_actions_destroy) posix_spawn_file_actions_t actions;
@@ -95,7 +96,7 @@ pid_t spawn_codecell(const char *const *args, const char *const *env, const int 
     for (int i = 0; i < 3; i++)
         posix_spawn_file_actions_adddup2(&actions, fds[i], i);
     posix_spawn_file_actions_addclosefrom_np(&actions, 3);
-    posix_spawn_file_actions_addchdir_np(&actions, in_workspace(""));
+    posix_spawn_file_actions_addchdir_np(&actions, in_workspace(dir));
 
     sigfillset(&all);
     posix_spawnattr_init(&attributes);
@@ -111,6 +112,11 @@ pid_t spawn_codecell(const char *const *args, const char *const *env, const int 
     int r = posix_spawn(&pid, argv.items[0], &actions, &attributes, argv.items, environment.items);
     cr_assert_eq(r, 0, "%s: %s", codecell_path(), strerror(r));
     return pid;
+}
+
+pid_t spawn_codecell(const char *const *args, const char *const *env, const int fds[3])
+{
+    return spawn_in("", args, env, fds);
 }
 
 int await_process(pid_t pid)
@@ -140,7 +146,7 @@ struct cli_result cli_run(const struct cli_options *options)
     cleanup_fd int in = open(input ?: "/dev/null", O_RDONLY | O_CLOEXEC);
     cleanup_fd int out = open(put_file(scratch_path("cli.out"), ""), O_WRONLY | O_CLOEXEC);
     cleanup_fd int err = open(put_file(scratch_path("cli.err"), ""), O_WRONLY | O_CLOEXEC);
-    pid_t pid = spawn_codecell(options->args, options->env, (int[]){ in, out, err });
+    pid_t pid = spawn_in(options->dir ?: "", options->args, options->env, (int[]){ in, out, err });
     struct cli_result result = { .status = await_process(pid) };
 
     result.out = get_file(scratch_path("cli.out"));

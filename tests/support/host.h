@@ -68,6 +68,7 @@ bool shows_a_crash(int status, const char *errors);
 
 struct cli_options {
     const char *const *args, *const *env;
+    const char *dir;   /* to start in, within the workspace; NULL for its root */
     const char *input; /* standard input, as a file; /dev/null if NULL */
 };
 
