@@ -9,7 +9,7 @@
 TestSuite(faults, .timeout = 120, .init = adopt_orphans);
 
 /* A nested runtime takes fifty times as long to start. */
-#define ROUNDS (test_runtime() ? 10 : 30)
+#define ROUNDS (test_runtime() || IS_SANITIZED ? 10 : 30)
 #define UNSEEN "the host does not see its processes"
 
 static const char *const kinds[] = { NULL, IN_SESSION };

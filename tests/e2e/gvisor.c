@@ -7,9 +7,8 @@ TestSuite(gvisor, .timeout = 120);
 
 static struct client *serve_gvisor(const char *profile)
 {
-#ifdef __SANITIZE_ADDRESS__
-    cr_skip_test("ASan will not start after the library that programs load under gVisor");
-#endif
+    if (IS_SANITIZED)
+        cr_skip_test("ASan will not start after the library that programs load under gVisor");
     require_program("runsc");
     return serve(.flags = LIST("--runtime", "gvisor"), .profile = profile);
 }

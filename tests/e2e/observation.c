@@ -66,6 +66,9 @@ Test(observation, gives_a_short_stream_all_it_needs)
 
 Test(observation, costs_no_memory_however_much_is_written)
 {
+    if (IS_SANITIZED)
+        cr_skip_test("ASan keeps freed memory back");
+
     struct client *client = serve();
     int ids[4];
 
@@ -74,9 +77,7 @@ Test(observation, costs_no_memory_however_much_is_written)
     ARRAY_FOREACH(id, ids)
         expect_fields(await_reply(client, *id),
                       "{'truncated': {'stdout': {'total_bytes': 62914560}}}");
-#ifndef __SANITIZE_ADDRESS__
     cr_expect_lt(server_memory(client, "VmHWM"), 32 * MIB);
-#endif
 }
 
 Test(observation, is_text_alone_when_asked)

@@ -31,19 +31,11 @@ static size_t count_lines(const char *text)
     return count;
 }
 
-/* A sanitizer keeps freed memory back, which voids any measure of it. */
-static bool is_sanitized(const struct client *client)
-{
-    const char *maps = get_file(fmt("/proc/%d/maps", server_pid(client)));
-
-    return strstr(maps, "libasan") || server_memory(client, "VmSize") > 1024 * (1024 * MIB);
-}
-
 static void expect_memory_below(const struct client *client, const char *name, size_t bytes)
 {
     size_t used = server_memory(client, name);
 
-    cr_expect(used < bytes || is_sanitized(client), "%s is %s", name, size_text(used).text);
+    cr_expect(used < bytes || IS_SANITIZED, "%s is %s", name, size_text(used).text);
 }
 
 Test(protocol_transport, one_socket_serves_as_both_descriptors)

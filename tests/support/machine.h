@@ -19,3 +19,13 @@ bool can_mount_overlays(void);
 /* Whether this user can make a v1 cgroup that has this file. Whether v2 can be had is up to
  * systemd, and is checked by `make test-vm`. */
 bool can_make_cgroup(const char *controller, const char *file);
+
+/* Whether the tests, and so the binary, are built with ASan. It slows every start tenfold, and
+ * keeps freed memory back, which voids any measure of it. */
+#ifdef __SANITIZE_ADDRESS__
+#define IS_SANITIZED true
+#elif defined __has_feature /* clang */
+#define IS_SANITIZED __has_feature(address_sanitizer)
+#else
+#define IS_SANITIZED false
+#endif
