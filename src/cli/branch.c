@@ -2,6 +2,7 @@
 #include "cli/app.h"
 #include "cli/cli.h"
 
+#include <errno.h>
 #include <stdio.h>
 
 /* A person's diff is whole, unless it would be too much to keep in memory. */
@@ -39,7 +40,7 @@ static void on_done(void *data, const struct branch_outcome *outcome)
     struct errand *errand = data;
 
     errand->status = print_outcome(outcome);
-    if (outcome->count == 0)
+    if (outcome->status == -ENOENT || (outcome->status == 0 && outcome->count == 0))
         settings_point_upward(errand->options);
     uv_stop(errand->loop);
 }

@@ -23,6 +23,14 @@ static bool is_empty_list(const cJSON *result)
     return runs && !runs->child;
 }
 
+static bool has_no_runs(struct app *app)
+{
+    cleanup_json cJSON *arguments = cJSON_CreateObject();
+    cleanup_json cJSON *list = app_call(app, "history", arguments);
+
+    return is_empty_list(list);
+}
+
 /* Calls the `history` tool with the operands as its `run` and `path`, and prints the answer. */
 static int history_command(const struct options *options, const char *action)
 {
@@ -50,7 +58,7 @@ static int history_command(const struct options *options, const char *action)
     } else {
         puts(app_result_text(result));
     }
-    if (status == EXIT_UNABLE || is_empty_list(result))
+    if (status == EXIT_UNABLE ? has_no_runs(&app) : is_empty_list(result))
         settings_point_upward(options);
     app_close(&app);
     return status;

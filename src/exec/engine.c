@@ -1,5 +1,7 @@
 #include "exec/engine.h"
 
+#include "base/clock.h"
+
 #include <errno.h>
 
 /* Serves one call without a session. */
@@ -181,6 +183,7 @@ void engine_peek(struct engine *engine, struct run *run)
 {
     struct runner *runner = runner_holding(engine, run);
 
+    run->left_running_at = run->left_running_at ?: now_ms();
     if (runner)
         runner_peek(runner);
 }

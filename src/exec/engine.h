@@ -42,7 +42,7 @@ const struct run *engine_run_ahead(const struct engine *engine, const struct run
 /* For a run that waits for a sandbox: adds the ids of those that have one, newest first. */
 void engine_list_obstacles(const struct engine *engine, const struct run *run, struct strv *ids);
 
-/* Brings the changed files of a run that is still going up to date. */
+/* Before a run is shown as `running`: notes that, and brings its changed files up to date. */
 void engine_peek(struct engine *engine, struct run *run);
 
 int engine_feed(struct engine *engine, struct run *run, const char *bytes, size_t len, bool is_last,

@@ -1,6 +1,5 @@
 #include "exec/footprint.h"
 
-#include "base/clock.h"
 #include "base/fd.h"
 #include "base/path.h"
 #include "base/utf8.h"
@@ -19,7 +18,7 @@ void footprint_begin(struct footprint *footprint, struct site *site, struct bran
     if (!site->workspace)
         return;
 
-    *footprint = (struct footprint){ .site = site, .branch = branch };
+    *footprint = (struct footprint){ .site = site, .run = run, .branch = branch };
     LIST_INSERT_HEAD(&site->footprints, footprint, link);
     if (branch) {
         footprint->branch_visit = branch_begin_visit(branch);
@@ -33,8 +32,10 @@ void footprint_begin(struct footprint *footprint, struct site *site, struct bran
         footprint->recording = history_begin_run(site->history, run->id, buf_str(&run->code));
 }
 
-static void list_files(const struct footprint *footprint, struct run *run)
+void footprint_peek(const struct footprint *footprint, struct run *run)
 {
+    if (!footprint->site)
+        return;
     change_list_done(&run->files);
     if (footprint->branch)
         branch_list_changes(footprint->branch_visit, RUN_MAX_FILES, &run->files);
@@ -42,21 +43,13 @@ static void list_files(const struct footprint *footprint, struct run *run)
         changes_list(footprint->changes, RUN_MAX_FILES, &run->files);
 }
 
-void footprint_peek(struct footprint *footprint, struct run *run)
-{
-    if (!footprint->site)
-        return;
-    footprint->left_running_at = footprint->left_running_at ?: now_ms();
-    list_files(footprint, run);
-}
-
 static void tell_jobs(const struct footprint *footprint, const struct run *run)
 {
     struct footprint *job;
 
     LIST_FOREACH(job, &footprint->site->footprints, link) {
-        if (job->branch != footprint->branch || !job->left_running_at ||
-            job->left_running_at > run->started_at)
+        if (job->branch != footprint->branch || !job->run->left_running_at ||
+            job->run->left_running_at > run->started_at)
             continue;
         for (size_t i = 0; i < run->files.count && job->others_files.count < MAX_OTHERS_FILES;
              i++) {
@@ -77,7 +70,8 @@ static bool is_anothers(const struct footprint *footprint, const struct change *
            (theirs->kind == CHANGE_DELETED) == (change->kind == CHANGE_DELETED);
 }
 
-static void point_out_others_files(const struct footprint *footprint, struct run *run)
+static void point_out_others_files(const struct footprint *footprint, struct run *run,
+                                   bool can_undo)
 {
     cleanup_mentions struct mentions paths = { 0 };
 
@@ -88,8 +82,7 @@ static void point_out_others_files(const struct footprint *footprint, struct run
         run_notice(
             run,
             "Runs that came and went meanwhile listed these too, and probably wrote them: %s.%s",
-            mentions_text(&paths),
-            footprint->recording ? " Undoing this run takes them back as well." : "");
+            mentions_text(&paths), can_undo ? " Undoing this run takes them back as well." : "");
 }
 
 static bool is_named_as_image(const char *path)
@@ -99,20 +92,6 @@ static bool is_named_as_image(const char *path)
 
     ARRAY_FOREACH(suffix, suffixes)
         if (dot && strcasecmp(dot, *suffix) == 0)
-            return true;
-    return false;
-}
-
-/* The host may have changed a hidden file meanwhile, and the model must not get it this way. */
-static bool is_hidden(struct site *site, const char *absolute)
-{
-    cleanup(guard_paths_done) struct guard_paths guards = { 0 };
-    struct error ignored;
-
-    if (site_guards(site, &guards, &ignored) < 0)
-        return true;
-    STRV_FOREACH(hidden, &guards.hidden)
-        if (path_within(absolute, hidden))
             return true;
     return false;
 }
@@ -146,7 +125,7 @@ static void show_image_files(const struct footprint *footprint, struct run *run)
             continue;
 
         cleanup_free char *absolute = path_join(site->root, change->path);
-        if (strv_contains(&run->images.sources, absolute) || is_hidden(site, absolute))
+        if (strv_contains(&run->images.sources, absolute) || site_hides(site, absolute))
             continue;
         if (++found > MAX_IMAGE_FILES) {
             run_notice(run,
@@ -167,9 +146,9 @@ void footprint_end(struct footprint *footprint, struct run *run)
         return;
     if (footprint->visit)
         workspace_end_visit(footprint->visit, &notices);
-    if (footprint->recording)
-        history_end_run(footprint->recording, &notices);
-    list_files(footprint, run);
+
+    bool can_undo = footprint->recording && history_end_run(footprint->recording, &notices);
+    footprint_peek(footprint, run);
     if (footprint->branch)
         branch_end_visit(footprint->branch_visit, &notices);
     else
@@ -180,7 +159,7 @@ void footprint_end(struct footprint *footprint, struct run *run)
         strv_add(&notices, shortfall);
     STRV_FOREACH(notice, &notices)
         run_notice(run, "%s", notice);
-    point_out_others_files(footprint, run);
+    point_out_others_files(footprint, run, can_undo);
     show_image_files(footprint, run);
 
     LIST_REMOVE(footprint, link);

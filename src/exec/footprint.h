@@ -7,6 +7,7 @@
 
 struct footprint {
     struct site *site; /* NULL unless a run is being followed */
+    const struct run *run;
 
     /* On the workspace itself; the last two only if it can be written. */
     struct changes *changes;
@@ -17,7 +18,6 @@ struct footprint {
     struct branch_visit *branch_visit;
 
     /* Once a run has answered `running`, the model goes on with others. */
-    double left_running_at;      /* now_ms(), or 0 */
     struct pathmap others_files; /* of struct change, as those runs listed them */
     LIST_ENTRY(footprint) link;
 };
@@ -28,4 +28,4 @@ void footprint_begin(struct footprint *footprint, struct site *site, struct bran
 void footprint_end(struct footprint *footprint, struct run *run);
 
 /* The changed files of a run that is still going. */
-void footprint_peek(struct footprint *footprint, struct run *run);
+void footprint_peek(const struct footprint *footprint, struct run *run);

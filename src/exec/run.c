@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/utf8.h"
 
+#define EVIDENCE_CHARS 4000
 #define MAX_HOSTS 32
 #define MAX_ERROR_BYTES (4 * KIB)
 #define MAX_GUEST_NOTICE_CHARS 600
@@ -157,6 +158,16 @@ void run_close_output(struct run *run)
     run->runner = NULL;
     ARRAY_FOREACH(stream, run->streams)
         output_finish(*stream);
+}
+
+void run_gather_evidence(const struct run *run, struct buf *evidence)
+{
+    ARRAY_FOREACH(stream, run->streams) {
+        cleanup(excerpt_done) struct excerpt excerpt = { 0 };
+
+        output_excerpt(*stream, 0, EVIDENCE_CHARS, NULL, &excerpt);
+        buf_add(evidence, excerpt.text.data, excerpt.text.len);
+    }
 }
 
 double run_wall_ms(const struct run *run)

@@ -66,10 +66,11 @@ struct run {
     bool input_has_ended;
 
     enum run_status status;
-    char *refusal;     /* why it could not be run at all */
-    double started_at; /* now_ms(); 0 while it waits */
-    double wall_ms;    /* once it has ended */
-    int exit_code;     /* -1 if unknown */
+    char *refusal;          /* why it could not be run at all */
+    double started_at;      /* now_ms(); 0 while it waits */
+    double left_running_at; /* when it first answered `running`, or 0 */
+    double wall_ms;         /* once it has ended */
+    int exit_code;          /* -1 if unknown */
     struct usage usage;
     struct output *streams[STREAM_COUNT];
     struct buf error_type, error_message; /* raw, and cut short */
@@ -79,6 +80,7 @@ struct run {
     size_t guest_notice_count;
     struct strv hosts_allowed, hosts_denied; /* host:port */
     bool new_session, state_lost;
+    bool lacks_own_module;
     struct run_cursor delivered;
 
     LIST_HEAD(, run_watcher) watchers;
@@ -108,6 +110,9 @@ static inline bool run_is_code(const struct run *run)
 
 /* Says that no more output will come. */
 void run_close_output(struct run *run);
+
+/* Adds an excerpt of each stream, in which to look for the symptoms of a failure. */
+void run_gather_evidence(const struct run *run, struct buf *evidence);
 
 double run_wall_ms(const struct run *run);
 struct run_cursor run_cursor(const struct run *run);

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "exec/order.h"
+#include "exec/own_module.h"
 #include "exec/runner_state.h"
 
 static void take_cell(struct runner *runner);
@@ -79,6 +80,8 @@ static void conclude(struct site_waiter *waiter)
 
     runner_last_check(runner);
     verdict_pass(run, ending, &runner->site->profile->limits);
+    if (run->status == RUN_ERROR && runner->site->workspace)
+        own_module_explain(runner->site, cell_branch(runner->cell), run);
     close_books(runner);
     if (!runner->in_session)
         run_close_output(run);

@@ -85,6 +85,9 @@ int site_plan(struct site *site, const struct branch *branch, struct plan *ret, 
 int site_guards(struct site *site, struct guard_paths *guards, struct error *err);
 uint64_t site_guard_generation(const struct site *site);
 
+/* Ask before telling the model anything that the server has seen at a path. True if in doubt. */
+bool site_hides(struct site *site, const char *absolute);
+
 /* The disk space taken by the directories that code can write. */
 uint64_t site_bytes(const struct site *site, struct branch *branch);
 uint64_t site_largest_file(const struct site *site, struct branch *branch);

@@ -97,6 +97,19 @@ int site_guards(struct site *site, struct guard_paths *guards, struct error *err
     return r;
 }
 
+bool site_hides(struct site *site, const char *absolute)
+{
+    cleanup(guard_paths_done) struct guard_paths guards = { 0 };
+    struct error ignored;
+
+    if (site_guards(site, &guards, &ignored) < 0)
+        return true;
+    STRV_FOREACH(hidden, &guards.hidden)
+        if (path_within(absolute, hidden))
+            return true;
+    return false;
+}
+
 uint64_t site_guard_generation(const struct site *site)
 {
     return site->workspace ? workspace_guard_generation(site->workspace) : 0;

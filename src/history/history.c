@@ -254,10 +254,11 @@ static void report(struct history *history, struct recording *recording, struct 
                           "saved.");
 }
 
-void history_end_run(struct recording *recording, struct strv *notices)
+bool history_end_run(struct recording *recording, struct strv *notices)
 {
     struct history *history = recording->history;
     bool matters = recording->has_changes || recording->is_announced;
+    bool is_recorded = !(recording->opening.entry.flags & ENTRY_UNPREPARED);
 
     if (matters && (can_save(history) || recording->is_announced)) {
         struct job *job = saving_job(history, true);
@@ -268,6 +269,7 @@ void history_end_run(struct recording *recording, struct strv *notices)
     }
     report(history, recording, notices);
     recording_free(recording);
+    return is_recorded;
 }
 
 const char *history_why_off(const struct history *history)

@@ -37,7 +37,7 @@ void history_cancel_prepare(struct history_waiter *waiter);
 
 /* These two bracket a run that can write to the workspace, each with the tree synced, and sit
  * between request and reply: the saving itself happens afterwards. Ending adds a sentence for what
- * cannot be undone, and frees the recording. */
+ * cannot be undone, frees the recording, and is false if none of the run can be. */
 struct recording;
 struct recording *history_begin_run(struct history *history, const char *run, const char *code);
-void history_end_run(struct recording *recording, struct strv *notices);
+bool history_end_run(struct recording *recording, struct strv *notices);

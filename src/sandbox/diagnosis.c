@@ -41,7 +41,7 @@ const char *diagnose(const struct machine_facts *facts)
     if (facts->is_filtered)
         return "A container's defaults are in the way. Start Docker's with `--security-opt "
                "seccomp=unconfined --security-opt apparmor=unconfined --security-opt "
-               "systempaths=unconfined`, or Podman's with `--security-opt unmask=ALL`";
+               "systempaths=unconfined`, or Podman's with `--security-opt 'unmask=/proc/*'`";
     if (facts->lacks_mount_api)
         return "codecell needs Linux 5.12 or later. Upgrade the kernel";
     if (facts->userns_switched_off)
@@ -51,7 +51,7 @@ const char *diagnose(const struct machine_facts *facts)
     if (facts->proc_is_masked)
         return "Parts of /proc are masked, as in a container, so the kernel will not mount "
                "another. Start the container with `--security-opt systempaths=unconfined` "
-               "(Podman: `--security-opt unmask=ALL`; Kubernetes: `procMount: Unmasked`)";
+               "(Podman: `--security-opt 'unmask=/proc/*'`; Kubernetes: `procMount: Unmasked`)";
     if (facts->userns_under_apparmor)
         return "AppArmor, as on Ubuntu 24.04, keeps user namespaces from programs without a "
                "profile. Give bubblewrap one: `codecell doctor --apparmor | sudo tee "

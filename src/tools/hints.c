@@ -1,14 +1,7 @@
 #include "tools/hints.h"
 
-#include "base/fd.h"
+#include "exec/own_module.h"
 #include "tools/describe_network.h"
-
-#include <limits.h>
-
-/* How much of each stream is searched for a symptom. */
-#define EVIDENCE_CHARS 4000
-
-#define NO_MODULE "No module named"
 
 static const char *const no_network[] = {
     "Network is unreachable",
@@ -26,7 +19,7 @@ static const char *const no_network[] = {
 static const char *const read_only[] = { "Read-only file system", NULL };
 /* All that pip says when it could not ask an index. */
 static const char *const no_index[] = { "(from versions: none)", NULL };
-static const char *const missing_module[] = { NO_MODULE, NULL };
+static const char *const missing_module[] = { NO_MODULE_NAMED, NULL };
 static const char *const uv_without_environment[] = {
     "run `uv venv` to create an environment",
     "Virtual environments were not considered due to the `--system` flag",
@@ -41,16 +34,6 @@ static bool shows(const struct buf *evidence, const char *const *symptoms)
         if (strstr(buf_str(evidence), *symptoms))
             return true;
     return false;
-}
-
-static void gather_evidence(const struct run *run, struct buf *evidence)
-{
-    ARRAY_FOREACH(stream, run->streams) {
-        cleanup(excerpt_done) struct excerpt excerpt = { 0 };
-
-        output_excerpt(*stream, 0, EVIDENCE_CHARS, NULL, &excerpt);
-        buf_add(evidence, excerpt.text.data, excerpt.text.len);
-    }
 }
 
 static const char *what_is_writable(const struct profile *profile, const struct buf *evidence)
@@ -78,41 +61,6 @@ static void explain_network(const struct profile *profile, struct strv *notices)
                            "--allow-host HOST, or PyPI with --profile packages.");
     }
     strv_push(notices, buf_take(&text));
-}
-
-static bool workspace_has(const struct site *site, const char *dir, const char *name,
-                          const char *suffix)
-{
-    cleanup_free char *path = xasprintf("%s/%s%s", dir, name, suffix);
-    cleanup_fd int fd = open_beneath(site_root_fd(site, NULL), path, O_PATH, 0);
-
-    return fd >= 0;
-}
-
-/* False unless the missing module is the project's own, which no installing would mend. */
-static bool explain_own_module(const struct site *site, const struct buf *evidence,
-                               struct strv *notices)
-{
-    static const char *const dirs[] = { ".", "src" };
-    const char *start = strstr(buf_str(evidence), NO_MODULE) + strlen(NO_MODULE);
-
-    start += strspn(start, " '");
-    cleanup_free char *name = xstrndup(start, MIN(strspn(start, ALPHANUMERIC "_"), NAME_MAX));
-    if (!site->workspace || !*name)
-        return false;
-    ARRAY_FOREACH(dir, dirs) {
-        if (!workspace_has(site, *dir, name, ".py") &&
-            !workspace_has(site, *dir, name, "/__init__.py"))
-            continue;
-        /* With a dot after it, the package was found and lacks that part. */
-        if (start[strlen(name)] != '.')
-            strv_addf(notices,
-                      "%s is in the workspace but not on Python's path. From the workspace's root, "
-                      "set PYTHONPATH=%s for a command, or call sys.path.insert(0, \"%s\").",
-                      name, *dir, *dir);
-        return true;
-    }
-    return false;
 }
 
 static void explain_missing_module(const struct site *site, struct strv *notices)
@@ -146,7 +94,7 @@ static void explain_error(const struct toolbox *toolbox, const struct run *run,
     const char *type = buf_str(&run->error_type);
     cleanup_buf struct buf evidence = { 0 };
 
-    gather_evidence(run, &evidence);
+    run_gather_evidence(run, &evidence);
     if (streq(type, "NameError") && !run->session && !toolbox->options.single_call)
         strv_add(notices, "Each call without `session` starts fresh. To keep variables, pass the "
                           "same `session` name in every call.");
@@ -159,8 +107,7 @@ static void explain_error(const struct toolbox *toolbox, const struct run *run,
                  "Standard input was empty. Pass `stdin`, or `interactive` and send_input.");
     if (shows(&evidence, no_network) || (shows(&evidence, no_index) && !profile->network.allow.len))
         explain_network(profile, notices);
-    else if (shows(&evidence, missing_module) && site->python.path &&
-             !explain_own_module(site, &evidence, notices))
+    else if (shows(&evidence, missing_module) && site->python.path && !run->lacks_own_module)
         explain_missing_module(site, notices);
     if (shows(&evidence, uv_without_environment) ||
         (shows(&evidence, read_only) && shows(&evidence, uv_changing_environment)))

@@ -124,6 +124,20 @@ Test(command_line, finding_nothing_in_a_subdirectory_points_to_the_workspace)
                           "lies within"));
 }
 
+Test(command_line, a_conflict_in_a_nested_workspace_does_not_point_to_the_outer)
+{
+    require_program("git");
+    in_project("mkdir inner");
+    cli("run", "-c", "1");
+
+    const char *const *write = LIST("run", "--json", "-l", "bash", "-c", "echo 1 >f");
+    const char *run = json_get_string(json_of(cli_with(.args = write, .dir = "inner").out), "run");
+    put_file(in_workspace("inner/f"), "2");
+
+    const char *said = cli_with(.args = LIST("undo", run), .dir = "inner").err;
+    cr_expect(strstr(said, "edited since") && !strstr(said, "lies within"), "%s", said);
+}
+
 Test(command_line, help_and_version)
 {
     expect_run(cli("--version"), 0, "codecell " CODECELL_VERSION "\n");

@@ -71,6 +71,16 @@ Test(containment_guards, secrets_are_hidden)
     expect_fails(client, "grep -r canary .");
 }
 
+Test(containment_guards, a_hint_does_not_tell_what_a_hidden_directory_holds)
+{
+    put_file(in_workspace("src/canary.py"), "");
+
+    struct client *client = serve(.profile = "{'workspace': {'hide': ['src']}}");
+    const char *absent = notices_of(py(client, "import nonesuch"));
+
+    cr_expect_str_eq(notices_of(py(client, "import canary")), absent);
+}
+
 Test(containment_guards, the_parents_of_a_guarded_path_cannot_be_moved)
 {
     const char *file = put_canary(in_workspace("ci/jobs/deploy.yml"));

@@ -121,14 +121,13 @@ Test(pictures, display_takes_files_objects_and_anything_else)
 Test(pictures, a_job_does_not_show_again_what_other_runs_drew_meanwhile)
 {
     struct client *client = serve();
-    const char *code = fmt("%simport os, time\nprint(1)\n"
+    const char *code = fmt("%simport os, time\nos.mkdir('began')\n"
                            "while not os.path.exists('go'): time.sleep(0.01)\n"
                            "open('own.png', 'wb').write(png(1))",
                            png_maker);
     const char *job = field_text(py(client, code, "{'wait': 0}"), "run");
 
-    cr_assert(eventually(
-        *field_text(call_tool(client, "read_output", fmt("{'run': '%s'}", job)), "stdout")));
+    cr_assert(eventually(exists(in_workspace("began"))));
     cr_expect_eq(py(client, fmt("%sopen('other.png', 'wb').write(png(2))", png_maker))->images, 1);
     put_file(in_workspace("go"), "");
 
