@@ -100,6 +100,7 @@ Test(faults, bubblewrap_is_killed)
 
 Test(faults, any_process_is_killed_helpers_included)
 {
+    skip_if_nested("the loss of one of its host processes can hang a call until the timeout");
     kill_at_random_moments("");
 }
 
