@@ -21,9 +21,11 @@ SANITIZE := -O1 -g -fsanitize=address,undefined -fno-omit-frame-pointer
 SANITIZER_OPTIONS := ASAN_OPTIONS=abort_on_error=1 UBSAN_OPTIONS=halt_on_error=1:print_stacktrace=1
 TEST_ENV = CODECELL='$(abspath $(BUILD)/codecell)' $(SANITIZER_OPTIONS)
 RUN_TESTS = sh tests/run.sh '$(ONLY)'
+SANITIZED_BUILD = BUILD=$(BUILD)/sanitized CFLAGS='$(SANITIZE)' HARDENING=-fPIE
+FUZZ_BUILD = BUILD=$(BUILD)/fuzz CC=clang CFLAGS='$(SANITIZE) -fsanitize=fuzzer-no-link' HARDENING=-fPIE
 
 .PHONY: criterion test test-unit test-e2e test-unprivileged test-sanitized test-install \
-	test-clients fuzz format lint tidy
+	test-clients fuzz instrumented format lint tidy
 
 $(BUILD)/obj/tests/%.o: private LANGUAGE += -Itests
 $(BUILD)/obj/tests/%.o: private WARNINGS += -Wno-missing-prototypes -Wno-format-nonliteral
@@ -49,7 +51,7 @@ test-unprivileged: $(BUILD)/e2e-tests $(BUILD)/codecell
 	@$(TEST_ENV) sh tests/unprivileged.sh '$(ONLY)' $<
 
 test-sanitized:
-	$(MAKE) BUILD=$(BUILD)/sanitized CFLAGS='$(SANITIZE)' HARDENING=-fPIE test
+	$(MAKE) $(SANITIZED_BUILD) test
 
 test-install: $(BUILD)/codecell
 	@MAKE='$(MAKE)' sh tests/install.sh
@@ -61,8 +63,12 @@ $(FUZZERS:%=$(BUILD)/fuzz-%): $(BUILD)/fuzz-%: $(BUILD)/obj/tests/fuzz/%.o $(BUI
 	@$(CC) $(ALL_LDFLAGS) -fsanitize=fuzzer -o $@ $^ $(LDLIBS)
 
 fuzz:
-	$(MAKE) BUILD=$(BUILD)/fuzz CC=clang CFLAGS='$(SANITIZE) -fsanitize=fuzzer-no-link' \
-		HARDENING=-fPIE $(addprefix run-fuzzer-,$(or $(ONLY),$(FUZZERS)))
+	$(MAKE) $(FUZZ_BUILD) $(addprefix run-fuzzer-,$(or $(ONLY),$(FUZZERS)))
+
+# What test-sanitized and fuzz run, for CI to build ahead of them.
+instrumented:
+	$(MAKE) $(SANITIZED_BUILD) $(addprefix $(BUILD)/sanitized/,unit-tests e2e-tests codecell)
+	$(MAKE) $(FUZZ_BUILD) $(FUZZERS:%=$(BUILD)/fuzz/fuzz-%)
 
 run-fuzzer-%: $(BUILD)/fuzz-%
 	@mkdir -p $(BUILD)/corpus/$*
