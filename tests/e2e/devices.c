@@ -86,7 +86,12 @@ Test(devices, an_optional_mount_is_shown_only_if_it_exists)
 Test(devices, the_gpu_profile_starts_with_or_without_a_gpu)
 {
     needs_devices();
-    expect_stdout(py(serve(.flags = LIST("--profile", "gpu")),
-                     "import os; print(os.statvfs('/sys/devices').f_flag & os.ST_RDONLY)"),
-                  "1\n");
+    const struct reply *reply =
+        py(serve(.flags = LIST("--profile", "gpu")),
+           "import os\n"
+           "path = '/sys/devices'\n"
+           "print(os.path.isdir(path) and os.statvfs(path).f_flag & os.ST_RDONLY)");
+
+    /* A bare root may have no sysfs. */
+    expect_stdout(reply, access("/sys/devices", F_OK) == 0 ? "1\n" : "False\n");
 }
