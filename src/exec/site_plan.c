@@ -33,11 +33,14 @@ void site_refresh_python(struct site *site)
 /* Only what exists can be guarded, and through a mount code could make the directory itself. */
 static void provide_config_dir(const struct profile *profile)
 {
-    cleanup_free char *dir = path_config_dir();
+    for (size_t i = 0; i < profile->mount_count; i++) {
+        if (profile->mounts[i].write) {
+            cleanup_free char *dir = path_config_dir();
 
-    for (size_t i = 0; i < profile->mount_count; i++)
-        if (profile->mounts[i].write)
             path_make_dirs(dir);
+            return;
+        }
+    }
 }
 
 int site_plan(struct site *site, const struct branch *branch, struct plan *ret, struct error *err)
