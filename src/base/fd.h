@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define cleanup_fd cleanup(close_fd)
@@ -26,6 +27,11 @@ static inline int take_fd(int *fd)
 
     *fd = -1;
     return taken;
+}
+
+static inline bool is_file_or_link(mode_t mode)
+{
+    return S_ISREG(mode) || S_ISLNK(mode);
 }
 
 int write_all(int fd, const void *bytes, size_t len);

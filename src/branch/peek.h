@@ -17,11 +17,6 @@ int peek_bytes(int root, const char *path, mode_t mode, size_t max, struct buf *
  * hand over in a copy or a diff what is closed to `owner`, the workspace's. */
 bool peek_is_permitted(const struct stat *st, uid_t owner);
 
-static inline bool is_file_or_link(mode_t mode)
-{
-    return S_ISREG(mode) || S_ISLNK(mode);
-}
-
 static inline int64_t microseconds(struct timespec time)
 {
     return (int64_t)time.tv_sec * 1000000 + time.tv_nsec / 1000;

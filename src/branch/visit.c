@@ -1,6 +1,7 @@
 /* Follows what code does to a branch's files: notes the base of each change as it is made, and
  * turns changes to an overlay's upper directory into changes to what the code saw. */
 #include "base/clock.h"
+#include "base/fd.h"
 #include "base/path.h"
 #include "base/utf8.h"
 #include "branch/bases.h"

@@ -1,5 +1,6 @@
 #include "branch/wording.h"
 
+#include "base/fd.h"
 #include "base/path.h"
 #include "base/utf8.h"
 #include "branch/peek.h"

@@ -136,7 +136,7 @@ int content_beneath(int dir, const char *path, const struct content *like, struc
 
     int r = status_beneath(dir, path, &st);
     *ret = (struct content){ S_ISDIR(st.st_mode) ? 0 : st.st_size, .mode = st.st_mode };
-    if (r < 0 || !has_bytes(st.st_mode) ||
+    if (r < 0 || !is_file_or_link(st.st_mode) ||
         (like && (like->mode != ret->mode || like->size != ret->size)))
         return r;
 

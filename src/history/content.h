@@ -35,12 +35,6 @@ struct delta {
 
 bool content_equal(const struct content *a, const struct content *b);
 
-/* A file or a symlink. */
-static inline bool has_bytes(mode_t mode)
-{
-    return S_ISREG(mode) || S_ISLNK(mode);
-}
-
 static inline bool content_has_blob(const struct content *content)
 {
     return content->mode && !S_ISDIR(content->mode) && !content->gap;

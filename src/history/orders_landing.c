@@ -1,5 +1,6 @@
 /* Undo, restore and a branch's apply: each works out its steps, and lands them as a new entry. */
 #include "base/clock.h"
+#include "base/fd.h"
 #include "history/mentions.h"
 #include "history/work.h"
 
@@ -193,7 +194,7 @@ static int add_edit(struct work *work, const struct landing_request *request,
 
         if (r == 0 && (want.mode & S_IFMT) != (edit->mode & S_IFMT))
             r = -ENOENT;
-        if (r == 0 && !has_bytes(want.mode))
+        if (r == 0 && !is_file_or_link(want.mode))
             r = -ENOTSUP;
         if (r < 0)
             return refuse_source(edit->path, r, work->err);

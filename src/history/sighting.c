@@ -16,9 +16,9 @@ static bool capture(struct sighting *sighting, int root)
     const char *path = pathmap_path(sighting);
 
     sighting->status = xnew(struct stat);
-    if (!has_bytes(sighting->heard.mode))
+    if (!is_file_or_link(sighting->heard.mode))
         return status_beneath(root, path, sighting->status) == 0 &&
-               !has_bytes(sighting->status->st_mode);
+               !is_file_or_link(sighting->status->st_mode);
     if (sighting->heard.size > SMALL_FILE)
         return false;
 

@@ -16,7 +16,7 @@ static bool settle_bare(struct survey *survey, const char *path, const struct st
 {
     enum scope scope = scope_of_entry(survey->bounds, path, st->st_mode);
 
-    if (scope == SCOPE_OUTSIDE || !(has_bytes(st->st_mode) || S_ISDIR(st->st_mode)))
+    if (scope == SCOPE_OUTSIDE || !(is_file_or_link(st->st_mode) || S_ISDIR(st->st_mode)))
         ledger_set(survey->ledger, path, &(struct known){ 0 }, serial);
     else if (scope == SCOPE_EXCLUDED)
         survey_set_gap(survey, path, st, GAP_EXCLUDED, serial);

@@ -58,7 +58,7 @@ void survey_set_gap(struct survey *survey, const char *path, const struct stat *
 {
     struct content content = { .mode = st->st_mode, .gap = gap };
 
-    if (has_bytes(st->st_mode) && gap != GAP_EXCLUDED) {
+    if (is_file_or_link(st->st_mode) && gap != GAP_EXCLUDED) {
         content.size = st->st_size;
         content.oid = identity_of(st);
     }
@@ -154,7 +154,7 @@ static void read_one(struct survey *survey, const struct unread *unread)
     struct oid identity = identity_of(&st);
     if (old->gap && old->mode == st.st_mode && memcmp(&old->oid, &identity, sizeof identity) == 0)
         return;
-    st.st_mode = has_bytes(st.st_mode) ? st.st_mode : S_IFREG;
+    st.st_mode = is_file_or_link(st.st_mode) ? st.st_mode : S_IFREG;
     survey_set_gap(survey, path, &st, gap, unread->serial);
 }
 

@@ -1,5 +1,6 @@
 #include "workspace/changes.h"
 
+#include "base/fd.h"
 #include "base/hash.h"
 
 #include <bsd/sys/tree.h>
@@ -106,7 +107,7 @@ static void on_change(struct tree_listener *listener, const char *path,
     struct changes *changes = container_of(listener, struct changes, listener);
     mode_t mode = (after ?: before)->mode;
 
-    if (!(S_ISREG(mode) || S_ISLNK(mode)) || is_noise(path))
+    if (!is_file_or_link(mode) || is_noise(path))
         return;
 
     struct record *record = find_or_add(changes, path, before);
