@@ -7,7 +7,7 @@ PKG_CONFIG ?= pkg-config
 PYTHON ?= /usr/bin/python3
 
 # Of libssl only the headers are needed: it is loaded when a collector is reached over HTTPS.
-LIBRARIES := libcjson libbsd libmd libseccomp libuv
+LIBRARIES := libcjson libmd libbsd libseccomp libuv
 LIBRARY_PACKAGES := libc6-dev libcjson-dev libbsd-dev libmd-dev libseccomp-dev libuv1-dev libssl-dev
 PACKAGES := gcc pkg-config $(LIBRARY_PACKAGES) bubblewrap git python3
 
@@ -33,8 +33,8 @@ ALL_LDFLAGS = -pie -Wl,-z,relro,-z,now,-z,noexecstack,--as-needed $(CFLAGS) $(LD
 LDLIBS = $(LIBRARY_LIBS) -lm
 
 SOURCES := $(sort $(wildcard src/*/*.c))
-EMBEDDED := $(sort $(wildcard schemas/*.json schemas/tools/*.json profiles/*.json \
-	src/sandbox/*.apparmor src/sandbox/*.json src/sandbox/*.py src/guest/python/*.py \
+EMBEDDED := $(sort $(wildcard schemas/*.json schemas/tools/*.json profiles/*.json profiles/toolchains/*.json \
+	src/sandbox/*.apparmor src/sandbox/*.json src/sandbox/*.py src/sandbox/*.cjs src/guest/python/*.py \
 	src/guest/bash/*)) $(BUILD)/statx.so
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 
@@ -80,6 +80,8 @@ need = $(1) >/dev/null 2>&1 || { echo "$(2) is missing. On Debian or Ubuntu, \`m
 
 libraries:
 	@$(call need,$(CC) --version,A C compiler ($(CC)))
+	@case '$(TARGET_TRIPLE)' in *musl*) echo "codecell needs glibc 2.34 or later, and $(CC) builds for" \
+		"musl. Build and run it on a system or in an image that has glibc." >&2; exit 1;; esac
 	@$(call need,$(PKG_CONFIG) --version,$(PKG_CONFIG))
 	@for name in $(LIBRARIES) libssl; do $(call need,$(PKG_CONFIG) --exists $$name,The library $$name); done
 

@@ -5,6 +5,7 @@
 #include "cli/cli.h"
 #include "cli/options.h"
 #include "guest/guest.h"
+#include "layer/layers.h"
 #include "output/search.h"
 #include "sandbox/guard.h"
 #include "sandbox/launch.h"
@@ -35,6 +36,8 @@ static const struct subcommand {
     { "__search", search_main },
     { "__listen", listen_main },
     { "__branch", mount_helper_main },
+    { "__layers", layers_main },
+    { "__system", system_main },
 };
 
 /* Otherwise the next file opened would take the number, and with it whatever we print. */

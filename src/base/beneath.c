@@ -19,6 +19,14 @@ int open_beneath(int dir, const char *path, int flags, mode_t mode)
     return fd < 0 ? -errno : (int)fd;
 }
 
+int open_real_path(const char *path)
+{
+    struct open_how how = { .flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_NO_SYMLINKS };
+    long fd = syscall(SYS_openat2, AT_FDCWD, path, &how, sizeof how);
+
+    return fd < 0 ? -errno : (int)fd;
+}
+
 int reopen_regular(int handle)
 {
     struct stat st;

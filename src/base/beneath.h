@@ -8,6 +8,9 @@
 /* As openat(). With O_PATH, it opens a final symlink itself. */
 int open_beneath(int dir, const char *path, int flags, mode_t mode);
 
+/* An O_PATH descriptor of an absolute path, provided that no part of it is a symlink. */
+int open_real_path(const char *path);
+
 /* Opens for reading the file behind an O_PATH descriptor; -EINVAL unless it is a regular one. */
 int reopen_regular(int handle);
 

@@ -71,6 +71,19 @@ const char *path_home(void)
     return home;
 }
 
+const char *path_home_alias(void)
+{
+    static char *alias;
+
+    if (!alias) {
+        cleanup_free char *spelt = path_normalise(env_value("HOME") ?: "/");
+        cleanup_free char *real = realpath(spelt, NULL);
+
+        alias = real && streq(real, path_home()) ? take_ptr(spelt) : xstrdup(path_home());
+    }
+    return alias;
+}
+
 char *path_expand_home(const char *path)
 {
     const char *rest = path_within(path, "~");

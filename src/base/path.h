@@ -18,6 +18,9 @@ const char *path_within(const char *path, const char *dir);
 /* $HOME, else the account's, with symlinks resolved. */
 const char *path_home(void);
 
+/* $HOME as it is spelt, if that is a plain name for the same directory. Else path_home(). */
+const char *path_home_alias(void);
+
 /* Expands a leading "~" or "~/". */
 char *path_expand_home(const char *path);
 

@@ -1,6 +1,8 @@
 #include "base/strv.h"
 
-#include "base/buf.h"
+#include "base/fd.h"
+
+#define MAX_FILE_BYTES (64 * MIB)
 
 void strv_done(struct strv *list)
 {
@@ -43,6 +45,25 @@ void strv_split(struct strv *list, const char *text, const char *separators)
         strv_push(list, xstrndup(text, len));
         text += len;
     }
+}
+
+int strv_to_file(const struct strv *list)
+{
+    cleanup_buf struct buf bytes = { 0 };
+
+    STRV_FOREACH(item, list)
+        buf_add(&bytes, item, strlen(item) + 1);
+    return memfd_with("list", bytes.data, bytes.len);
+}
+
+int strv_from_file(struct strv *list, int fd)
+{
+    cleanup_buf struct buf bytes = { 0 };
+
+    int r = read_all(fd, MAX_FILE_BYTES, &bytes);
+    for (size_t at = 0; r == 0 && at < bytes.len; at += strlen(bytes.data + at) + 1)
+        strv_add(list, bytes.data + at);
+    return r;
 }
 
 bool strv_contains(const struct strv *list, const char *text)

@@ -28,6 +28,10 @@ void strv_add_once(struct strv *list, const char *text);
 /* Adds the non-empty parts of `text` between any of the separators. */
 void strv_split(struct strv *list, const char *text, const char *separators);
 
+/* A list for another process: each item and a NUL, in an anonymous file. Returns its descriptor. */
+int strv_to_file(const struct strv *list);
+int strv_from_file(struct strv *list, int fd);
+
 /* Sorts by bytes, and drops repeats. */
 void strv_sort(struct strv *list);
 

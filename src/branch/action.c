@@ -1,4 +1,5 @@
 #include "base/fd.h"
+#include "base/path.h"
 #include "branch/internal.h"
 #include "branch/job.h"
 
@@ -80,6 +81,8 @@ static void on_applied(void *data, const struct history_answer *answer)
     outcome->error = result->error;
     outcome->undo_id = *result->id ? xstrdup(result->id) : NULL;
     strv_add_all(&outcome->notices, &result->notices);
+    PATHMAP_FOREACH(const char *, why, &result->left)
+        strv_add(&action->job.left, pathmap_path(why));
     if (result->status < 0)
         finish(action);
     else
@@ -101,6 +104,8 @@ static void apply(struct tree_waiter *waiter)
         .data = action,
     };
 
+    for (size_t i = 0; *job->only && i < request.edits.count; i++)
+        strv_add(&job->applied, request.edits.items[i].path);
     job->proposal.edits = (struct edits){ 0 };
     history_submit(action->branches->options.history, &request);
 }
@@ -162,6 +167,15 @@ static void begin(void *data)
     sync_then(data, prepare);
 }
 
+/* NULL if it lies outside. */
+static char *relative(const char *root, const char *path)
+{
+    cleanup_free char *spelt = path_join(*path == '/' ? "" : root, path),
+                      *normal = path_normalise(spelt);
+
+    return xstrdup_or_null(path_within(normal, root));
+}
+
 struct branch_action *branch_act(struct branches *branches, const struct branch_request *request)
 {
     struct branch_action *action = xnew(struct branch_action);
@@ -173,6 +187,10 @@ struct branch_action *branch_act(struct branches *branches, const struct branch_
         .job = { .request = *request, .root = -1, .dir = BRANCH_DIR_INIT },
     };
     action->job.request.name = action->name;
+    action->job.request.path = NULL;
+    action->job.only =
+        request->path ? relative(branches->options.root, request->path) : xstrdup("");
+    action->job.ignore = ignore_new(branches->options.root);
     action->job.branches_dir = xstrdup(branches->branches_dir);
     if (TAILQ_EMPTY(&branches->actions))
         timer_start(&action->turn, action->loop, 0, begin, action);

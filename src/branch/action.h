@@ -37,6 +37,8 @@ struct branch_outcome {
 struct branch_request {
     enum branch_verb verb;
     const char *name; /* NULL for a list; need last only for the call */
+    const char
+        *path; /* the same; within the workspace, to which a diff or an apply keeps, or NULL */
     size_t max_chars; /* for the headline, the notices and the diff together */
 
     /* A person may apply what waits for review, and need not wait for runs to end. Protected paths

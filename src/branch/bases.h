@@ -13,8 +13,8 @@ struct base {
     uint64_t stamp;  /* of the workspace's entry */
     uint64_t digest; /* of its mode and contents, or 0 if it was too big to read at once */
 
-    /* In a copy: */
-    uint64_t copy_stamp; /* of the entry that was made from it */
+    /* In a copy, or once the path alone has been applied: */
+    uint64_t copy_stamp; /* of the branch's entry that is the same as it */
 
     /* In an overlay, as microseconds of the wall clock: */
     int64_t since; /* the branch may have read it from then on */

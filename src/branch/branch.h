@@ -51,9 +51,9 @@ void branch_release(struct branch_hold *hold);
 
 /* What to mount in place of the workspace. Descriptors are borrowed. */
 struct branch_view {
-    const char *path; /* valid within these namespaces, each of which is -1 for our own */
-    int user_namespace, mount_namespace;
-    int root; /* an O_PATH descriptor of the same directory */
+    const char *path;
+    int namespace; /* in which that is valid, or -1 for our own */
+    int root;      /* an O_PATH descriptor of the same directory */
 };
 const struct branch_view *branch_view(const struct branch *branch);
 

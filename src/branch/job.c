@@ -66,7 +66,9 @@ static void list_one(struct branch_job *job, const char *name)
         return;
     if (r == 0)
         r = branch_dir_load_rules(&dir, &rules, &ignored)
-                ?: proposal_find(&dir, &rules, job->root, &proposal, &ignored);
+                ?: proposal_find(&dir, &rules,
+                                 &(struct proposal_scope){ job->root, job->ignore, "" }, &proposal,
+                                 &ignored);
     add_summary(&job->outcome, name, &dir, &proposal)->is_unreadable = r < 0;
 }
 
@@ -110,7 +112,12 @@ static int read_branch(struct branch_job *job, struct error *err)
 static int find_proposal(struct branch_job *job, struct error *err)
 {
     proposal_done(&job->proposal);
-    return proposal_find(&job->dir, &job->rules, job->root, &job->proposal, err);
+    if (!job->only)
+        return fail(err, -EINVAL,
+                    "the path lies outside the workspace. Give it from the workspace's root");
+    return proposal_find(&job->dir, &job->rules,
+                         &(struct proposal_scope){ job->root, job->ignore, job->only },
+                         &job->proposal, err);
 }
 
 static int diff(struct branch_job *job, struct error *err)
@@ -123,7 +130,7 @@ static int diff(struct branch_job *job, struct error *err)
 
     add_summary(&job->outcome, job->request.name, &job->dir, &job->proposal);
     summarise_diff(job, &shown);
-    if (job->request.by_person && review_save(&job->dir, &shown, err) < 0)
+    if (job->request.by_person && review_save(job, &shown, err) < 0)
         strv_addf(&job->outcome.notices, "An apply cannot be tied to this diff: %s.", err->text);
     return 0;
 }
@@ -195,9 +202,12 @@ static int prepare_apply(struct branch_job *job, struct error *err)
     r = check_idle(job, err) ?: check_proposal(job, err) ?: evict_helpers(job, err);
     if (r > 0)
         r = check_proposal(job, err);
-    if (r == 0)
-        add_summary(&job->outcome, job->request.name, &job->dir, &job->proposal);
-    return r;
+    if (r < 0)
+        return r;
+    if (!job->request.force)
+        proposal_keep_users(&job->proposal);
+    add_summary(&job->outcome, job->request.name, &job->dir, &job->proposal);
+    return 0;
 }
 
 static int prepare_discard(struct branch_job *job, struct error *err)
@@ -230,6 +240,16 @@ int branch_job_remove_branch(struct branch_job *job)
 {
     struct branch_outcome *outcome = &job->outcome;
 
+    if (job->request.verb == BRANCH_APPLY && *job->only) {
+        STRV_FOREACH(path, &job->applied)
+            if (!strv_contains(&job->left, path))
+                proposal_rebase(&job->dir, job->root, path);
+        review_forget(job);
+        branch_dir_unlock(&job->dir);
+        summarise_apply(job);
+        return 0;
+    }
+
     int r = branch_dir_remove(&job->dir, &outcome->error);
     branch_dir_done(&job->dir);
     branch_dir_sweep(job->branches_dir);
@@ -259,5 +279,9 @@ void branch_job_done(struct branch_job *job)
     branch_dir_done(&job->dir);
     branch_rules_done(&job->rules);
     close_fd(&job->root);
+    ignore_free(job->ignore);
+    strv_done(&job->applied);
+    strv_done(&job->left);
+    free(job->only);
     free(job->branches_dir);
 }

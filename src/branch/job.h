@@ -10,8 +10,12 @@ struct branch_job {
     char *branches_dir;
     int root;                  /* the workspace */
     struct branch_rules rules; /* the present profile's, and then the branch's too */
+    struct ignore *ignore;     /* by the workspace's rules */
+    char *only;                /* the request's path: "" for all, or NULL if it lies outside */
     struct branch_dir dir;
     struct proposal proposal;
+    struct strv applied; /* the edits' paths, if the branch is to stay */
+    struct strv left;    /* ignored ones that could not be replaced without loss */
     struct branch_outcome outcome;
 };
 
@@ -19,7 +23,8 @@ struct branch_job {
  * forbids it, and has every server let go of the branch. */
 int branch_job_prepare(struct branch_job *job);
 
-/* Ends a discard, or an apply whose edits have been made. */
+/* Ends a discard, or an apply whose edits have been made. The branch stays if that was of a path.
+ */
 int branch_job_remove_branch(struct branch_job *job);
 
 void branch_job_done(struct branch_job *job);

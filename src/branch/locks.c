@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "base/fd.h"
-#include "base/pidfd.h"
+#include "base/lock_holder.h"
 
 #include <time.h>
 
@@ -67,37 +67,14 @@ void branch_dir_unlock(struct branch_dir *dir)
     set_lock(dir, F_OFD_SETLK, LOCK_EXCLUSIVE, F_UNLCK);
 }
 
-/* A process's lock rather than a descriptor's, because only that sort tells whose it is. */
 int branch_dir_add_helper(struct branch_dir *dir)
 {
-    return set_lock(dir, F_SETLK, LOCK_HELPERS, F_RDLCK);
-}
-
-static int helper_pid(const struct branch_dir *dir)
-{
-    struct flock probe = range(LOCK_HELPERS, F_WRLCK);
-
-    if (fcntl(dir->lock, F_GETLK, &probe) < 0)
-        return -errno;
-    if (probe.l_type == F_UNLCK)
-        return -ESRCH;
-    return probe.l_pid > 0 ? probe.l_pid : -EXDEV;
+    return lock_announce(dir->lock, LOCK_HELPERS);
 }
 
 int branch_dir_find_helper(const struct branch_dir *dir)
 {
-    for (;;) {
-        int pid = helper_pid(dir);
-        if (pid < 0)
-            return pid;
-
-        cleanup_fd int process = pidfd_of(pid);
-        if (process < 0 && process != -ESRCH)
-            return process;
-        /* If it has the lock still, its id had not passed to another process. */
-        if (process >= 0 && helper_pid(dir) == pid)
-            return take_fd(&process);
-    }
+    return lock_holder(dir->lock, LOCK_HELPERS);
 }
 
 void branch_dir_set_busy(struct branch_dir *dir, bool busy)

@@ -26,12 +26,11 @@ enum mount_helper_argument {
 #define HELPER_EVICT_SIGNAL SIGUSR1
 
 /* The first packet is the path of the view with some of these descriptors: only the first for a
- * copy, and all but the last for root. A packet without any is the reason for the end. */
+ * copy. A packet without any is the reason for the end. */
 enum mount_helper_fd {
     HELPER_FD_VIEW,
     HELPER_FD_OVERLAY,
     HELPER_FD_MOUNTS,
-    HELPER_FD_USERS,
     HELPER_FD_COUNT,
 };
 
@@ -66,8 +65,7 @@ static void on_readable(uv_poll_t *poll, maybe_unused int status, maybe_unused i
     memcpy(helper->path, text, sizeof text);
     helper->view = (struct branch_view){
         .path = helper->path,
-        .user_namespace = helper->fds[HELPER_FD_USERS],
-        .mount_namespace = helper->fds[HELPER_FD_MOUNTS],
+        .namespace = helper->fds[HELPER_FD_MOUNTS],
         .root = helper->fds[HELPER_FD_VIEW],
     };
     helper->events->on_open(helper->data, &helper->view, helper->fds[HELPER_FD_OVERLAY]);
@@ -96,7 +94,6 @@ int mount_helper_start(uv_loop_t *loop, const struct branches_options *options,
     if (rules_file < 0)
         return rules_file;
 
-    bool copies = streq(env_value("CODECELL_OVERLAY") ?: "", "off");
     const char *argv[1 + HELPER_ARGC + 1] = {
         "codecell",
         "__branch",
@@ -104,7 +101,7 @@ int mount_helper_start(uv_loop_t *loop, const struct branches_options *options,
         [1 + HELPER_NAME] = name,
         [1 + HELPER_ROOT] = options->root,
         [1 + HELPER_PROFILE] = options->profile->name,
-        [1 + HELPER_NEW_KIND] = copies ? "copy" : "overlay",
+        [1 + HELPER_NEW_KIND] = overlay_is_wanted() ? "overlay" : "copy",
     };
     struct child_spec spec = {
         .path = CHILD_SELF,
@@ -236,9 +233,8 @@ static int send_view(const struct helper_setup *setup, struct error *err)
     cleanup_fd int view = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
     cleanup_fd int overlay = is_overlay ? overlay_open_handle(view) : -1;
     cleanup_fd int mounts = open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC);
-    cleanup_fd int users = open("/proc/self/ns/user", O_RDONLY | O_CLOEXEC);
-    const int fds[HELPER_FD_COUNT] = { view, overlay, mounts, users };
-    size_t count = !is_overlay ? 1 : HELPER_FD_COUNT - setup->identity.drops_root;
+    const int fds[HELPER_FD_COUNT] = { view, overlay, mounts };
+    size_t count = is_overlay ? HELPER_FD_COUNT : 1;
 
     if (pass_send(HELPER_SOCKET, path, strlen(path), fds, count, 0) < 0)
         return fail_errno(err, "cannot open %s", path);

@@ -15,6 +15,7 @@ struct walk {
     const struct branch_dir *dir;
     const struct branch_rules *rules;
     int root;
+    const struct proposal_scope *scope;
     size_t entries;
     struct proposal *proposal;
     struct error *err;
@@ -88,7 +89,8 @@ static bool is_change(const struct walk *walk, const struct pair *pair,
 {
     mode_t ours = pair->ours.st_mode, theirs = pair->theirs.st_mode;
 
-    if (walk->dir->kind == BRANCH_COPY && pair->base.copy_stamp == base_stamp(&pair->ours))
+    if ((walk->dir->kind == BRANCH_COPY || pair->base.copy_stamp) &&
+        pair->base.copy_stamp == base_stamp(&pair->ours))
         return false;
     if (!ours)
         return is_file_or_link(theirs) || S_ISDIR(theirs);
@@ -128,28 +130,38 @@ static void add_missing_base(const struct walk *walk, const struct pair *pair,
         base_add(walk->dir->bases, pair->path, &base);
 }
 
+static void count(struct proposal *proposal, const struct edit *edit, int step)
+{
+    bool comes = is_file_or_link(edit->mode), goes = is_file_or_link(edit->expected.mode);
+
+    if (comes || goes)
+        *(!goes ? &proposal->created : comes ? &proposal->modified : &proposal->deleted) += step;
+}
+
 static void add_change(struct walk *walk, const struct pair *pair, const struct inherited *above)
 {
     struct proposal *proposal = walk->proposal;
     const struct stat *theirs = &pair->theirs;
-    bool comes = is_file_or_link(pair->ours.st_mode), goes = is_file_or_link(theirs->st_mode);
+    bool is_ignored =
+        ignore_has(walk->scope->ignore, pair->path, S_ISDIR(theirs->st_mode ?: pair->ours.st_mode));
 
     if (above->guarded) {
         struct strv *guarded = &proposal->guarded;
 
         if (!guarded->len || !streq(guarded->items[guarded->len - 1], above->guarded))
             strv_add(guarded, above->guarded);
+        proposal->has_guarded_source |= !is_ignored;
         return;
     }
 
     struct tree_entry expected = tree_entry_of(theirs);
-    edits_add(&proposal->edits, pair->path, applied_mode(&pair->ours), &expected);
-    proposal->created += comes && !goes;
-    proposal->modified += comes && goes;
-    proposal->deleted += !comes && goes;
+    struct edit *edit =
+        edits_add(&proposal->edits, pair->path, applied_mode(&pair->ours), &expected);
+    edit->is_ignored = is_ignored;
+    count(proposal, edit, 1);
     if (is_conflict(walk, pair, above))
-        strv_add(&proposal->conflicts, pair->path);
-    else if (goes && !pair->has_base)
+        strv_add(is_ignored ? &proposal->ignored_conflicts : &proposal->conflicts, pair->path);
+    else if (is_file_or_link(theirs->st_mode) && !pair->has_base)
         add_missing_base(walk, pair, above);
 }
 
@@ -198,7 +210,7 @@ static int walk_entry(struct walk *walk, const char *path, struct inherited abov
     if (!above.guarded && (branch_rules_match(walk->rules, path, pair.ours.st_mode) ||
                            branch_rules_match(walk->rules, path, pair.theirs.st_mode)))
         above.guarded = path;
-    if (is_change(walk, &pair, &above))
+    if (path_within(path, walk->scope->only) && is_change(walk, &pair, &above))
         add_change(walk, &pair, &above);
     if (!S_ISDIR(pair.ours.st_mode) && !S_ISDIR(pair.theirs.st_mode))
         return 0;
@@ -234,18 +246,22 @@ static int walk_dir(struct walk *walk, const struct pair *pair, const struct inh
     for (size_t i = 0; r == 0 && i < names.len; i++) {
         cleanup_free char *path = path_join(pair->path, names.items[i]);
 
-        if (!path_is_cache(path))
+        if (!path_is_cache(path) &&
+            (path_within(path, walk->scope->only) || path_within(walk->scope->only, path)))
             r = walk_entry(walk, path, *above);
     }
     return r;
 }
 
-int proposal_find(const struct branch_dir *dir, const struct branch_rules *rules, int root,
-                  struct proposal *proposal, struct error *err)
+int proposal_find(const struct branch_dir *dir, const struct branch_rules *rules,
+                  const struct proposal_scope *scope, struct proposal *proposal, struct error *err)
 {
-    struct walk walk = {
-        .dir = dir, .rules = rules, .root = root, .proposal = proposal, .err = err
-    };
+    struct walk walk = { .dir = dir,
+                         .rules = rules,
+                         .root = scope->root,
+                         .scope = scope,
+                         .proposal = proposal,
+                         .err = err };
     struct pair top = {
         .path = "", .ours.st_mode = S_IFDIR, .theirs.st_mode = S_IFDIR, .has_base = true
     };
@@ -255,10 +271,50 @@ int proposal_find(const struct branch_dir *dir, const struct branch_rules *rules
     return walk_dir(&walk, &top, &(struct inherited){ .since = dir->created });
 }
 
+/* Both lists are in the order of the walk. */
+void proposal_keep_users(struct proposal *proposal)
+{
+    struct edits *edits = &proposal->edits;
+    char **next = proposal->ignored_conflicts.items, *kept = NULL;
+    size_t left = 0;
+
+    for (struct edit *edit = edits->items; next && edit < edits->items + edits->count; edit++) {
+        if (*next && streq(edit->path, *next) && !(kept && path_within(*next, kept)))
+            kept = *next;
+        next += *next && streq(edit->path, *next);
+        if (kept && path_within(edit->path, kept)) {
+            count(proposal, edit, -1);
+            free(edit->path);
+        } else {
+            edits->items[left++] = *edit;
+        }
+    }
+    edits->count = next ? left : edits->count;
+}
+
+void proposal_rebase(const struct branch_dir *dir, int root, const char *path)
+{
+    struct stat ours, theirs;
+
+    if (status_beneath(dir->files, path, &ours) < 0 || status_beneath(root, path, &theirs) < 0)
+        return;
+
+    struct base base = {
+        .stamp = base_stamp(&theirs),
+        .digest = base_digest(root, path, &theirs),
+        .copy_stamp = overlay_is_whiteout(&ours) ? STAMP_ABSENT : base_stamp(&ours),
+        .since = (int64_t)wall_clock_us(),
+        .noted = (int64_t)wall_clock_us(),
+    };
+    base_forget(dir->bases, path);
+    base_add(dir->bases, path, &base);
+}
+
 void proposal_done(struct proposal *proposal)
 {
     edits_done(&proposal->edits);
     strv_done(&proposal->conflicts);
+    strv_done(&proposal->ignored_conflicts);
     strv_done(&proposal->guarded);
     strv_done(&proposal->special);
     *proposal = (struct proposal){ 0 };

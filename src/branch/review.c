@@ -1,8 +1,10 @@
 #include "branch/review.h"
 
 #include "base/fd.h"
+#include "base/path.h"
 
 #define REVIEWED "reviewed"
+#define MAX_REVIEWED_BYTES (256 * MIB)
 
 void review_add(struct buf *shown, const struct branch_dir *dir, const struct edit *edit,
                 const struct buf *bytes)
@@ -17,30 +19,56 @@ void review_add(struct buf *shown, const struct branch_dir *dir, const struct ed
     buf_add_char(shown, '\0');
 }
 
-static struct oid_text digest_of(const struct buf *shown)
+/* Appends the lines that were saved for paths within the job's, or for all the others. */
+static int add_saved(const struct branch_job *job, bool is_within, struct buf *out)
 {
-    struct oid oid = oid_of(buf_str(shown), shown->len);
+    cleanup_buf struct buf saved = { 0 };
 
-    return oid_text(&oid);
+    int r = read_file(job->dir.fd, REVIEWED, MAX_REVIEWED_BYTES, &saved);
+    for (const char *line = saved.data; line < saved.data + saved.len; line += strlen(line) + 1) {
+        const char *id = strchr(line, ' '), *path = id ? strchr(id + 1, ' ') : NULL;
+
+        if (is_within == (!path || path_within(path + 1, job->only)))
+            buf_add(out, line, strlen(line) + 1);
+    }
+    return r;
 }
 
-int review_save(struct branch_dir *dir, const struct buf *shown, struct error *err)
+int review_save(struct branch_job *job, const struct buf *shown, struct error *err)
 {
-    struct oid_text digest = digest_of(shown);
+    cleanup_buf struct buf all = { 0 };
 
-    return branch_dir_save(dir, REVIEWED, digest.text, strlen(digest.text), err);
+    add_saved(job, false, &all);
+    buf_add(&all, buf_str(shown), shown->len);
+    return branch_dir_save(&job->dir, REVIEWED, all.data, all.len, err);
+}
+
+void review_forget(struct branch_job *job)
+{
+    struct error ignored;
+
+    if (faccessat(job->dir.fd, REVIEWED, F_OK, 0) == 0)
+        review_save(job, &(struct buf){ 0 }, &ignored);
 }
 
 int review_check(const struct branch_job *job, struct error *err)
 {
     const struct edits *edits = &job->proposal.edits;
-    cleanup_buf struct buf reviewed = { 0 }, now = { 0 };
+    cleanup_buf struct buf saved = { 0 }, now = { 0 };
+    cleanup_pathmap struct pathmap lines = { 0 };
 
-    if (!job->request.by_person || read_file(job->dir.fd, REVIEWED, KIB, &reviewed) == -ENOENT)
+    if (!job->request.by_person || add_saved(job, true, &saved) == -ENOENT)
         return 0;
-    for (size_t i = 0; i < edits->count; i++)
+    for (const char *line = saved.data; line < saved.data + saved.len; line += strlen(line) + 1)
+        pathmap_put(bool, &lines, line);
+
+    bool is_same = lines.count == edits->count;
+    for (size_t i = 0; is_same && i < edits->count; i++) {
+        buf_set_len(&now, 0);
         review_add(&now, &job->dir, &edits->items[i], NULL);
-    if (streq(digest_of(&now).text, buf_str(&reviewed)))
+        is_same = pathmap_find(&lines, now.data);
+    }
+    if (is_same)
         return 0;
     return fail(
         err, -ESTALE,

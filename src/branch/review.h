@@ -8,7 +8,12 @@
  * read. */
 void review_add(struct buf *shown, const struct branch_dir *dir, const struct edit *edit,
                 const struct buf *bytes);
-int review_save(struct branch_dir *dir, const struct buf *shown, struct error *err);
+
+/* What was shown earlier of other paths still counts. */
+int review_save(struct branch_job *job, const struct buf *shown, struct error *err);
+
+/* Once the job's path has been applied. */
+void review_forget(struct branch_job *job);
 
 /* Fails if a diff has been read, and the proposal is no longer what it showed. */
 int review_check(const struct branch_job *job, struct error *err);

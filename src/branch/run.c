@@ -132,7 +132,7 @@ struct branch_run *branch_begin_run(struct branch *branch)
         branch_dir_set_busy(&branch->dir, true);
     run->branch = branch;
     run->began = (int64_t)wall_clock_us();
-    run->changes = changes_begin(branch->tree);
+    run->changes = changes_begin(branch->tree, branch->branches->options.root);
     LIST_INSERT_HEAD(&branch->runs, run, link);
     tree_hold(branch->tree);
     return run;
@@ -209,7 +209,6 @@ static void add_removed(const struct branch_run *run, struct change_list *list)
         if (!bsearch(&(struct change){ path }, list->items, listed, sizeof *list->items,
                      compare_changes))
             list->items[list->count++] = (struct change){ xstrdup(path), CHANGE_DELETED };
-    qsort(list->items, list->count, sizeof *list->items, compare_changes);
     list->omitted += run->covers_omitted;
 }
 
@@ -222,17 +221,16 @@ void branch_list_changes(const struct branch_run *run, size_t max, struct change
         return;
     }
 
-    changes_list(run->changes, SIZE_MAX, ret);
+    changes_gather(run->changes, ret);
     add_removed(run, ret);
     for (size_t i = 0; i < ret->count; i++) {
-        if (kept < max && correct_creation(run, &ret->items[i])) {
+        if (correct_creation(run, &ret->items[i]))
             ret->items[kept++] = ret->items[i];
-        } else {
-            ret->omitted += kept == max;
+        else
             free(ret->items[i].path);
-        }
     }
     ret->count = kept;
+    changes_finish_list(run->changes, max, ret);
 }
 
 static void report_planted(const struct branch_run *run, struct strv *notices)

@@ -2,6 +2,7 @@
 
 #include "base/beneath.h"
 #include "base/path.h"
+#include "base/schema.h"
 #include "base/utf8.h"
 #include "branch/review.h"
 #include "changeset/diff.h"
@@ -72,11 +73,14 @@ void summarise_list(struct branch_outcome *outcome)
     outcome->headline = buf_take(&text);
 }
 
-static void set_headline(struct branch_outcome *outcome, const char *words)
+static void set_headline(struct branch_job *job, const char *words)
 {
+    struct branch_outcome *outcome = &job->outcome;
+    cleanup_free char *only = utf8_printable(job->only);
     struct buf text = { 0 };
 
-    buf_printf(&text, "%s %s: ", words, outcome->branches->name);
+    buf_printf(&text, "%s %s%s%.200s: ", words, outcome->branches->name, *only ? ", in " : "",
+               only);
     add_counts(&text, outcome->branches);
     buf_add_char(&text, '.');
     outcome->headline = buf_take(&text);
@@ -100,6 +104,34 @@ static struct diff_side read_side(const struct diff *diff, int root, const char 
     };
 }
 
+/* Asking for an ignored path shows it. */
+static bool is_shown(const struct branch_job *job, const struct edit *edit)
+{
+    return !edit->is_ignored || streq(edit->path, job->only) ||
+           (ignore_dir_len(job->ignore, edit->path) ?: SIZE_MAX) <= strlen(job->only);
+}
+
+static void note_ignored(struct branch_job *job)
+{
+    const struct edits *edits = &job->proposal.edits;
+    cleanup_pathmap struct pathmap counts = { 0 };
+    cleanup_strv struct strv paths = { 0 };
+
+    for (const struct edit *edit = edits->items; edit < edits->items + edits->count; edit++) {
+        if (is_shown(job, edit) ||
+            !(is_file_or_link(edit->mode) || is_file_or_link(edit->expected.mode)))
+            continue;
+
+        cleanup_free char *top =
+            xstrndup(edit->path, ignore_dir_len(job->ignore, edit->path) ?: SIZE_MAX);
+        *pathmap_put(size_t, &counts, top) += !streq(top, edit->path);
+    }
+    PATHMAP_FOREACH(size_t, count, &counts)
+        strv_addf(&paths, *count ? "%s/ (%zu)" : "%s", pathmap_path(count), *count);
+    add_notice(job, "Ignored by git, so applied too but shown only in a diff of their own path",
+               &paths);
+}
+
 static char *render_diff(const struct branch_job *job, size_t max_chars, struct buf *shown)
 {
     const struct edits *edits = &job->proposal.edits;
@@ -108,17 +140,19 @@ static char *render_diff(const struct branch_job *job, size_t max_chars, struct 
     for (size_t i = 0; i < edits->count; i++) {
         const char *path = edits->items[i].path;
         cleanup_buf struct buf old = { 0 }, new = { 0 };
-        struct diff_side before = read_side(&diff, job->root, path, &old);
-        struct diff_side after = read_side(&diff, job->dir.files, path, &new);
+        struct diff_side before = { 0 }, after = { 0 };
 
+        if (is_shown(job, &edits->items[i])) {
+            before = read_side(&diff, job->root, path, &old);
+            after = read_side(&diff, job->dir.files, path, &new);
+        }
         if (job->request.by_person)
             review_add(shown, &job->dir, &edits->items[i], after.bytes ? &new : NULL);
         if (before.mode || after.mode)
             diff_add(&diff, path, &before, &after);
     }
-    return diff_finish(&diff, job->request.by_person
-                                  ? "Remove large files from the branch to see the rest."
-                                  : "To see the rest, read the files in a run on the branch.");
+    return diff_finish(&diff, job->request.by_person ? "To see the rest, give --path."
+                                                     : "To see the rest, pass `path`.");
 }
 
 /* A diff shows a directory only through the files in it. */
@@ -130,7 +164,7 @@ static void note_empty_dirs(struct branch_job *job)
     for (size_t i = 0; i < edits->count; i++) {
         const struct edit *edit = &edits->items[i];
 
-        if (i + 1 < edits->count && path_within(edit[1].path, edit->path))
+        if (!is_shown(job, edit) || (i + 1 < edits->count && path_within(edit[1].path, edit->path)))
             continue;
         if (S_ISDIR(edit->mode))
             strv_add(&created, edit->path);
@@ -146,10 +180,13 @@ void summarise_diff(struct branch_job *job, struct buf *shown)
     struct branch_outcome *outcome = &job->outcome;
     const struct proposal *proposal = &job->proposal;
 
-    set_headline(outcome, "Branch");
+    set_headline(job, "Branch");
     add_notice(job, "In conflict, having changed in the workspace too", &proposal->conflicts);
     add_notice(job, "Protected, so neither shown nor ever applied", &proposal->guarded);
     add_notice(job, "FIFOs and sockets, which are never applied", &proposal->special);
+    note_ignored(job);
+    add_notice(job, "Ignored by git and changed in the workspace too, whose version will stay",
+               &proposal->ignored_conflicts);
     note_empty_dirs(job);
 
     size_t used = strlen(outcome->headline) + 1;
@@ -161,9 +198,19 @@ void summarise_diff(struct branch_job *job, struct buf *shown)
 
 void summarise_apply(struct branch_job *job)
 {
-    struct branch_outcome *outcome = &job->outcome;
-
-    set_headline(outcome, "Applied branch");
+    set_headline(job, "Applied branch");
+    if (*job->only)
+        strv_add(&job->outcome.notices, "The rest stays in the branch.");
+    add_notice(
+        job,
+        job->request.force
+            ? "Overwritten, though git ignores them and they had changed in the workspace too"
+            : "Kept as the workspace has them, since both changed them and git ignores them",
+        &job->proposal.ignored_conflicts);
+    add_notice(job,
+               "Kept as the workspace has them, since git ignores them and they are in use or too "
+               "large to save",
+               &job->left);
     add_notice(job, "Left out, because they are protected", &job->proposal.guarded);
     add_notice(job, "Left out, because they are FIFOs or sockets", &job->proposal.special);
     add_notice(job, "Overwritten, though they had changed in the workspace too",
@@ -175,7 +222,11 @@ int refuse_obstacles(const struct branch_job *job, struct error *err)
     const struct branch_request *request = &job->request;
     const struct proposal *proposal = &job->proposal;
 
-    if (proposal->guarded.len && !request->by_person) {
+    if (*job->only && !proposal->edits.count && !proposal->guarded.len)
+        return fail(err, -ESRCH,
+                    "the branch %s has changed nothing in %s. Its diff names what it has",
+                    request->name, quoted(job->only).text);
+    if (proposal->has_guarded_source && !request->by_person) {
         cleanup_free char *paths = join_paths(&proposal->guarded, ERROR_PATH_CHARS);
 
         return fail(err, -EPERM,

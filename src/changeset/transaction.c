@@ -185,14 +185,15 @@ bool transaction_has_journal(const char *dir)
     return journal_dir >= 0 && phase_in(journal_dir);
 }
 
-void edits_add(struct edits *edits, const char *path, mode_t mode,
-               const struct tree_entry *expected)
+struct edit *edits_add(struct edits *edits, const char *path, mode_t mode,
+                       const struct tree_entry *expected)
 {
     /* It doubles at each power of two. */
     if ((edits->count & (edits->count - 1)) == 0)
         edits->items = xreallocarray(edits->items, MAX(2 * edits->count, 1), sizeof *edits->items);
     edits->items[edits->count++] =
         (struct edit){ xstrdup(path), mode, expected ? *expected : (struct tree_entry){ 0 } };
+    return &edits->items[edits->count - 1];
 }
 
 void edits_done(struct edits *edits)

@@ -24,6 +24,9 @@ struct edit {
     /* What is there now, as lstat() has it; a mode of 0 for nothing. Of a directory only the type
      * counts. A path that is as the edit would make it already is no conflict. */
     struct tree_entry expected;
+
+    bool is_ignored; /* by git: if it cannot be made without loss it is left out, and stops no other
+                      */
 };
 
 /* Zeroed is empty. In any order, each path once. Missing parents are created. To remove a
@@ -35,8 +38,8 @@ struct edits {
 };
 
 /* Copies its arguments. `expected` is NULL for nothing. */
-void edits_add(struct edits *edits, const char *path, mode_t mode,
-               const struct tree_entry *expected);
+struct edit *edits_add(struct edits *edits, const char *path, mode_t mode,
+                       const struct tree_entry *expected);
 void edits_done(struct edits *edits);
 
 #define TRANSACTION_ID_SIZE 11
@@ -67,6 +70,7 @@ struct step {
     struct content expected;  /* for CHECK_CONTENT */
     struct tree_entry status; /* for CHECK_STATUS; once planned, what was found */
     enum skip_reason unsaved; /* why what is there now has no other copy */
+    bool may_leave;           /* as the transaction has it, but for this step */
     bool is_conflict, is_open_on_host, is_open_in_sandbox;
 
     /* Once planned. Its old and new selves wait in the nearest directory above it that is there

@@ -145,10 +145,10 @@ static int leave_out(struct transaction *transaction, struct transaction_result 
         next = pathmap_next(step);
         if (step->is_conflict && !step->is_open_on_host)
             mention(&objections->conflicts, pathmap_path(step), NULL);
-        if (why) {
+        if (why && !step->may_leave)
             mention(&paths, pathmap_path(step), *why);
+        if (why)
             pathmap_remove(&transaction->steps, step);
-        }
     }
     if (!paths.count || transaction->may_leave)
         return 0;

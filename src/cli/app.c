@@ -6,6 +6,8 @@
 #include <errno.h>
 #include <sys/resource.h>
 
+#define MAX_INDEXES 64
+
 static void on_signal(uv_signal_t *handle, int signal)
 {
     struct app *app = handle->data;
@@ -53,6 +55,24 @@ int app_open(struct app *app, struct profile *profile, const char *workspace, co
     return 0;
 }
 
+/* Only where the profile depends on them, since the first reply need not wait for this. */
+static int read_toolchains(struct app *app, struct error *err)
+{
+    struct context *context = engine_context(app->engine);
+    struct profile *profile = app->profile;
+
+    if (!profile->network.indexes && !profile->toolchains.names.len)
+        return 0;
+
+    const struct toolchains *toolchains = software_toolchains(context);
+    if (!toolchains)
+        return fail(err, -EINVAL, "%s", context->software.error.text);
+    for (size_t i = 0; profile->network.indexes && i < MIN(toolchains->indexes.len, MAX_INDEXES);
+         i++)
+        strv_add_once(&profile->network.allow, toolchains->indexes.items[i]);
+    return 0;
+}
+
 int app_open_as_asked(struct app *app, const struct options *options, struct toolbox_options tools,
                       struct error *err)
 {
@@ -66,8 +86,14 @@ int app_open_as_asked(struct app *app, const struct options *options, struct too
 
     tools.structured = tools.single_call || (profile->output.structured && !options->text_only);
     r = app_open(app, profile, workspace, NULL, &tools, err);
-    if (r == 0)
-        engine_context(app->engine)->alias = settings_find_alias(options, workspace);
+    if (r < 0)
+        return r;
+    engine_context(app->engine)->alias = settings_find_alias(options, workspace);
+    if (!options->workspace)
+        engine_context(app->engine)->top = monorepo_find(workspace);
+    r = read_toolchains(app, err);
+    if (r < 0)
+        app_close(app);
     return r;
 }
 

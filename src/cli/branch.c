@@ -72,7 +72,9 @@ static int carry_out(struct app *app, const struct options *options, struct bran
 int branch_main(int argc, char **argv)
 {
     struct branch_request request = { .max_chars = MAX_DIFF_CHARS, .by_person = true };
-    const struct flag flags[] = { { "force", .is_set = &request.force }, { 0 } };
+    const struct flag flags[] = { { "force", .is_set = &request.force },
+                                  { "path", .value = &request.path },
+                                  { 0 } };
     struct options options = options_parse(argc, argv, flags, 2);
     struct error err;
     struct app app;
@@ -83,6 +85,8 @@ int branch_main(int argc, char **argv)
         usage_error("branch list takes no name");
     if (request.force && request.verb != BRANCH_APPLY)
         usage_error("--force is for branch apply");
+    if (request.path && request.verb != BRANCH_DIFF && request.verb != BRANCH_APPLY)
+        usage_error("--path is for branch diff and branch apply");
     request.name = options.operand_count > 1 ? options.operands[1] : NULL;
 
     if (app_open_as_asked(&app, &options, (struct toolbox_options){ .single_call = true }, &err) <

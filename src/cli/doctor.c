@@ -2,7 +2,9 @@
 #include "base/utf8.h"
 #include "cli/app.h"
 #include "cli/cli.h"
+#include "cli/inventory.h"
 #include "cli/trials.h"
+#include "sandbox/diagnosis.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -72,6 +74,7 @@ static bool check_set_up(struct app *app, struct checkup *checkup)
     STRV_FOREACH(caveat, &context->warned.of_workspace)
         checkup_warn(checkup, "file system", caveat);
     check_python(app, checkup);
+    inventory_add(context, checkup);
     return !app->signal;
 }
 
@@ -85,6 +88,10 @@ int doctor_main(int argc, char **argv)
     };
     struct options options = options_parse(argc, argv, flags, 0);
 
+    if (wants_apparmor && access(APPARMOR_DIR "/bwrap-userns-restrict", F_OK) == 0) {
+        log_error("this system has its own AppArmor profile for bubblewrap, and needs no other");
+        return EXIT_FAILURE;
+    }
     if (wants_apparmor) {
         fputs(embedded_find("src/sandbox/bwrap.apparmor")->text, stdout);
         return EXIT_SUCCESS;

@@ -17,7 +17,7 @@ static const char help[] =
     "       codecell profile [NAME]              list the profiles, or print one resolved\n"
     "       codecell history [RUN [PATH]]        list the runs that changed files, or show one\n"
     "       codecell undo RUN [PATH]             take back a run, or one path of it\n"
-    "       codecell branch (list|diff|apply|discard) [NAME] [--force]\n"
+    "       codecell branch (list|diff|apply|discard) [NAME] [--path PATH] [--force]\n"
     "       codecell log [--json] [--all] [--follow] [RUN]\n"
     "                                            show what has run in this workspace\n"
     "       codecell stop                        end every run and session in it now\n"

@@ -59,6 +59,8 @@ static void adapt_profile(struct profile *profile)
     strv_done(&profile->workspace.unprotect);
     while (profile->mount_count > 0)
         free(profile->mounts[--profile->mount_count].path);
+    profile->toolchains.are_all = false;
+    strv_done(&profile->toolchains.names);
     profile->sandbox.subprocesses = true;
     profile->audit.mode = AUDIT_OFF;
     profile->limits.timeout = profile->limits.max_timeout = 60;

@@ -7,11 +7,14 @@
 #include "branch/branch.h"
 #include "control/stop_switch.h"
 #include "egress/egress.h"
+#include "exec/monorepo.h"
+#include "exec/python_layers.h"
+#include "exec/software.h"
 #include "sandbox/sandbox.h"
 #include "workspace/workspace.h"
 
-/* Told that the backend has been probed, that guarded paths have changed, or that the home has got
- * its first package. A listener only takes note. */
+/* Told that the backend has been probed, that layers are ready, that guarded paths have changed, or
+ * that the home has got its first package. A listener only takes note. */
 struct context_listener {
     void (*on_change)(struct context_listener *listener);
     LIST_ENTRY(context_listener) link;
@@ -29,6 +32,7 @@ struct context {
     char *asked_root; /* the workspace that was asked for */
     char *root;       /* the same, unless a private directory stands in for it */
     char *alias;      /* the name it goes by through a symlink, or NULL; for the owner to set */
+    char *top;        /* of a repository to show around it, or NULL; the same */
     bool stands_in;
     int stand_in_lock; /* or negative */
     char *state_dir;
@@ -42,12 +46,15 @@ struct context {
     struct workspace *workspace; /* NULL in mode none */
     struct history *history;     /* with these two, */
     struct branches *branches;   /* NULL in mode read too */
+    struct monorepo *monorepo;   /* NULL without a top, or in mode none */
     struct egress *egress;       /* NULL if no host is allowed */
     struct backend *backend;
 
-    /* Set by context_plan(). */
+    struct software software;
+    struct python_layers python_layers;
     struct python python;      /* without a path if there is none, */
     struct error python_error; /* and then this says why */
+    uint64_t python_dirs;      /* a digest of the other environments that it provides for */
 
     /* Rises whenever sandboxes started earlier may lack a package or have the wrong Python. */
     uint64_t software_generation;
@@ -77,6 +84,16 @@ void context_free(struct context *context);
 /* Harmless once it has succeeded; after a failure it can be tried again. */
 int context_open(struct context *context, struct error *err);
 
+/* Tells the listeners. `data` is the context. */
+void context_notify(void *data);
+
+/* Where sandboxes have their home. */
+const char *context_home_inside(const struct context *context);
+
+/* What the host trusts, and so must not be left for code to change or read. */
+void context_list_own_paths(const struct context *context, struct strv *protected,
+                            struct strv *secret);
+
 /* As tree_sync(), for the workspace, the home and any branch together. */
 struct context_waiter {
     void (*on_current)(struct context_waiter *waiter);
@@ -87,10 +104,17 @@ bool context_sync(struct context *context, struct context_waiter *waiter);
 bool context_is_syncing(const struct context_waiter *waiter);
 void context_cancel_sync(struct context_waiter *waiter);
 
+/* Before a run: has the next settling look for what no index reports. */
+void context_recheck(struct context *context);
+
+/* Whether the guards are known. If not, the listeners will be told. Sync first. */
+bool context_settle(struct context *context);
+
 /* Looks for Python again if it may have changed. */
 void context_refresh_python(struct context *context);
 
-/* The plan for a sandbox started now. Here and below, `branch` is NULL for the workspace itself. */
+/* The plan for a sandbox started now, or -EINPROGRESS until the listeners are told. Here and below,
+ * `branch` is NULL for the workspace itself. */
 int context_plan(struct context *context, const struct branch *branch, struct plan *ret,
                  struct error *err);
 
@@ -98,6 +122,9 @@ int context_plan(struct context *context, const struct branch *branch, struct pl
 int context_guards(struct context *context, const struct branch *branch, struct guard_paths *guards,
                    struct error *err);
 uint64_t context_guard_generation(const struct context *context);
+
+/* After a run: has the overlays look again at what the user may change before the next. */
+void context_forget_lookups(const struct context *context);
 
 /* Ask before telling the model anything that the server has seen at a path. True if in doubt. */
 bool context_hides(struct context *context, const char *absolute);

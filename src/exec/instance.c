@@ -51,7 +51,7 @@ struct instance {
     struct activity *activity; /* once code may have run in it */
     struct gateway *gateway;
     char *python;
-    uint64_t software_generation, guard_generation;
+    uint64_t software_generation, layer_generation, guard_generation;
 
     const struct instance_events *events;
     void *data;
@@ -170,6 +170,7 @@ static int start(struct instance *instance, struct error *err)
         return r;
 
     instance->software_generation = context->software_generation;
+    instance->layer_generation = context->python_layers.generation;
     instance->python = xstrdup_or_null(context->python.path);
     return sandbox_start(context->backend, &instance->plan, &events, instance, &instance->sandbox,
                          err);
@@ -198,10 +199,19 @@ static bool has_stale_guards(const struct instance *instance)
     return instance->guard_generation != context_guard_generation(instance->context);
 }
 
-static int guard(struct instance *instance, struct error *err)
+static bool has_late_mounts(const struct plan *plan)
+{
+    for (size_t i = 0; plan && i < plan->mount_count; i++)
+        if (plan->mounts[i].is_late)
+            return true;
+    return false;
+}
+
+static int guard(struct instance *instance, bool is_first, struct error *err)
 {
     struct context *context = instance->context;
-    cleanup(guard_paths_done) struct guard_paths guards = { 0 };
+    cleanup(guard_paths_done) struct guard_paths guards = { .plan =
+                                                                is_first ? &instance->plan : NULL };
 
     strv_add_all(&guards.read_only, &instance->plan.guards.read_only);
     strv_add_all(&guards.hidden, &instance->plan.guards.hidden);
@@ -211,7 +221,9 @@ static int guard(struct instance *instance, struct error *err)
 
     instance->guard_generation = context_guard_generation(context);
     instance->must_guard_again = false;
-    if (!guards.read_only.len && !guards.hidden.len && !guards.lifted.len)
+    python_layers_guard(context, &guards);
+    if (!has_late_mounts(guards.plan) && !guards.read_only.len && !guards.hidden.len &&
+        !guards.lifted.len)
         return 0;
 
     struct guard_anchor anchor = {
@@ -265,6 +277,7 @@ static void warm_up(struct instance *instance)
         follow_activity(instance);
     STRV_FOREACH(entry, &instance->plan.env)
         channel_send(channel, FRAME_ENV, 0, entry, strlen(entry));
+    channel_send(channel, FRAME_CWD, 0, instance->plan.cwd, strlen(instance->plan.cwd));
     if (instance->python)
         channel_send(channel, FRAME_PYTHON, 0, instance->python, strlen(instance->python));
     STRV_FOREACH(module, &context->profile->python.preload)
@@ -292,6 +305,9 @@ static bool retire_if_unfit(struct instance *instance)
                           "it only in a new sandbox");
     else if (instance->state == INSTANCE_WARM && cannot_be_guarded)
         start_over(instance, "its guards are out of date");
+    else if (instance->state > INSTANCE_NEW && instance->state < INSTANCE_USED &&
+             instance->layer_generation != instance->context->python_layers.generation)
+        start_over(instance, "an environment has a new layer");
     else if (instance->state == INSTANCE_WARM && must_stay_cold(instance))
         start_over(instance, "the home has packages");
     else
@@ -302,7 +318,6 @@ static bool retire_if_unfit(struct instance *instance)
 /* The life of a sandbox, a step at a time. -EINPROGRESS if there is something to wait for. */
 static int take_step(struct instance *instance, struct error *err)
 {
-    struct workspace *workspace = instance->context->workspace;
     bool has_network = instance->context->egress;
     int r = 0;
 
@@ -311,15 +326,16 @@ static int take_step(struct instance *instance, struct error *err)
         return -EINPROGRESS;
 
     /* Code that is running must not wait for its guards to be settled; any other can. */
-    bool is_unsettled = workspace && (instance->state < INSTANCE_USED || instance->is_awaited) &&
-                        !workspace_settle(workspace);
+    bool is_unsettled = (instance->state < INSTANCE_USED || instance->is_awaited) &&
+                        (!context_settle(instance->context) ||
+                         (instance->sandbox && !python_layers_settle(instance->context)));
     if (is_unsettled && instance->state < INSTANCE_USED)
         return -EINPROGRESS;
     if (retire_if_unfit(instance))
         return 0;
     if (instance->state >= INSTANCE_GUARDING &&
         (has_stale_guards(instance) || instance->must_guard_again))
-        return guard(instance, err);
+        return guard(instance, false, err);
     if (is_unsettled)
         return -EINPROGRESS;
 
@@ -330,7 +346,7 @@ static int take_step(struct instance *instance, struct error *err)
         return r;
     case INSTANCE_STARTING:
         set_state(instance, INSTANCE_GUARDING, NULL);
-        if ((r = guard(instance, err)) == 0 && has_network)
+        if ((r = guard(instance, true, err)) == 0 && has_network)
             ask_for_listeners(instance);
         return r;
     case INSTANCE_GUARDING:
@@ -376,6 +392,7 @@ static void advance(struct instance *instance)
 static bool is_out_of_date(struct instance *instance)
 {
     context_refresh_python(instance->context);
+    software_recheck(instance->context);
     return instance->software_generation != instance->context->software_generation ||
            !plan_is_current(&instance->plan);
 }
@@ -456,8 +473,7 @@ void instance_await(struct instance *instance)
     /* A guard falls off a file that is replaced, which a remote file system need not report. */
     if (workspace && instance->sandbox && !instance->plan.runtime->traits.has_fixed_mounts)
         instance->must_guard_again = tree_remote_file_system(workspace_tree(workspace));
-    if (workspace)
-        workspace_recheck(workspace);
+    context_recheck(instance->context);
     instance->is_awaited = true;
     catch_up(instance);
 }

@@ -95,7 +95,7 @@ struct run {
     struct strv hosts_allowed, hosts_denied; /* host:port */
     size_t hosts_omitted;                    /* connections to any others */
     bool new_session, state_lost;
-    bool lacks_own_module, met_hard_link;
+    bool lacks_own_module, is_explained;
     struct run_cursor delivered;
 
     LIST_HEAD(, run_watcher) watchers;

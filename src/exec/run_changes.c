@@ -24,7 +24,7 @@ void run_changes_begin(struct run_changes *changes, struct context *context, str
         changes->branch_run = branch_begin_run(branch);
         return;
     }
-    changes->net = changes_begin(workspace_tree(context->workspace));
+    changes->net = changes_begin(workspace_tree(context->workspace), context->root);
     if (context->profile->workspace.mode != WORKSPACE_WRITE)
         return;
     changes->workspace_run = workspace_begin_run(context->workspace);

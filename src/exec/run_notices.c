@@ -51,20 +51,24 @@ static void explain_module(struct context *context, const struct branch *branch,
 
 void run_notices_explain(struct context *context, const struct branch *branch, struct run *run)
 {
-    bool has_links = !branch && workspace_has_hard_links(context->workspace);
+    bool has_failed = run->status == RUN_ERROR;
+    bool has_links = context->workspace && !branch && workspace_has_hard_links(context->workspace);
     cleanup_buf struct buf evidence = { 0 };
 
-    if (run->status != RUN_ERROR && !has_links)
-        return;
-    run_gather_evidence(run, &evidence);
-    if (run->status == RUN_ERROR)
+    if (has_failed || has_links)
+        run_gather_evidence(run, &evidence);
+    if (has_failed)
+        context->software.failed_at = now_ms();
+    if (has_failed && context->workspace)
         explain_module(context, branch, run, buf_str(&evidence));
+    run->is_explained =
+        python_layers_report(context, has_failed ? buf_str(&evidence) : NULL, &run->notices);
 
     cleanup_free char *notice =
         has_links ? workspace_unshare(context->workspace, buf_str(&evidence)) : NULL;
     if (notice)
         run_notice_safety(run, "%s", notice);
-    run->met_hard_link = notice;
+    run->is_explained |= notice != NULL;
 }
 
 static void warn_of_workspace(struct context *context, struct run *run)
@@ -104,6 +108,8 @@ void run_notices_warn(struct context *context, struct run *run)
 
     if (context->workspace)
         warn_of_workspace(context, run);
+    if (run->started_at)
+        software_warn(context, &run->notices);
     if (!given->of_python && context->python.warning && run->started_at) {
         run_notice(run, "Using %s: %s", context->python.path, context->python.warning);
         given->of_python = true;

@@ -303,9 +303,9 @@ static void conclude(struct context_waiter *waiter)
     check_limits_at_end(runner);
     follow_threads(runner);
     outcome_decide(run, &runner->context->profile->limits);
-    if (runner->context->workspace)
-        run_notices_explain(runner->context, instance_branch(runner->instance), run);
+    run_notices_explain(runner->context, instance_branch(runner->instance), run);
     finish_records(runner);
+    context_forget_lookups(runner->context);
     if (!run->session) {
         activity_finish(runner->monitor.activity);
         run_close_output(run);
@@ -401,6 +401,9 @@ static void on_ready(void *data)
         refuse(runner, context->python.path
                            ? "this session began when there was no Python. Close it, or use another"
                            : context->python_error.text);
+    else if (context->workspace && !run->branch &&
+             workspace_anticipate(context->workspace, buf_str(&run->code)))
+        instance_await(runner->instance);
     else if (is_history_ready(runner))
         start_run(runner);
     else

@@ -5,6 +5,7 @@
 #include "guest/checkpoint.h"
 #include "guest/foreground.h"
 #include "guest/run_output.h"
+#include "guest/setgid.h"
 #include "guest/uplink.h"
 
 #include <signal.h>
@@ -62,6 +63,17 @@ static void add_variable(struct guest *guest, const struct frame *frame)
     }
 }
 
+static void enter_directory(const struct frame *frame)
+{
+    cleanup_free char *path = xstrndup(frame->payload, frame->len);
+    struct error err;
+
+    if (chdir(path) < 0) {
+        fail_errno(&err, "cannot enter %s", path);
+        die(err.text);
+    }
+}
+
 static void control_run(struct foreground *foreground, const struct frame *frame)
 {
     if (!frame->run || frame->run != foreground->run.number)
@@ -84,6 +96,9 @@ static void handle_frame(struct guest *guest, const struct frame *frame)
         break;
     case FRAME_PRELOAD:
         strv_push(&settings->preload, xstrndup(frame->payload, frame->len));
+        break;
+    case FRAME_CWD:
+        enter_directory(frame);
         break;
     case FRAME_PYTHON:
         free(settings->python);
@@ -227,7 +242,7 @@ static int watch_children(void)
     return signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
 }
 
-static _Noreturn void serve(bool counts_tasks)
+static _Noreturn void serve(bool is_nested)
 {
     static struct guest guest;
 
@@ -245,7 +260,9 @@ static _Noreturn void serve(bool counts_tasks)
     if (guest.child_signals < 0)
         die(strerror(errno));
     guest.foreground.input.fd = -1;
-    guest.foreground.counts_tasks = counts_tasks;
+    guest.foreground.counts_tasks = is_nested;
+    if (!is_nested && setgid_supervise() < 0)
+        die("cannot load the filter against setgid files");
     uplink_send(FRAME_HELLO, 0, "", 0);
     for (;;)
         serve_once(&guest);

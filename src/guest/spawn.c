@@ -15,6 +15,7 @@
 
 #define OOM_SCORE "/proc/self/oom_score_adj"
 #define MAX_OOM_SCORE 1000
+#define NICENESS 5
 
 /* Leaves nothing open but the run's pipes and the private descriptors. */
 static int arrange_descriptors(const struct spawn *spec, const struct pipes *pipes)
@@ -72,6 +73,9 @@ static void raise_oom_score(void)
 static int confine(const struct settings *settings)
 {
     const struct frame_prepare *limits = &settings->limits;
+
+    /* The user's own work comes first. The guest keeps its priority, to answer in time. */
+    setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) + NICENESS);
 
     int r = lower_limit(RLIMIT_CORE, 0);
     if (r == 0 && limits->max_file_bytes > 0)

@@ -262,6 +262,7 @@ static int add_edit(struct work *work, const struct edit *edit)
         .want = want,
         .check = request->force ? CHECK_NOTHING : CHECK_STATUS,
         .status = edit->expected,
+        .may_leave = edit->is_ignored,
     };
     return 0;
 }

@@ -2,6 +2,7 @@
 
 #define NOISE GENERATED_NOISE
 #define OUTPUT GENERATED_OUTPUT
+#define INSTALLED GENERATED_INSTALLED
 #define CACHE (GENERATED_CACHE | NOISE | OUTPUT)
 #define DEPENDENCY (GENERATED_DEPENDENCY | OUTPUT)
 
@@ -20,13 +21,17 @@ static const struct {
     { ".ruff_cache", CACHE },
     { ".hypothesis", NOISE | OUTPUT },
     { ".cache", NOISE | OUTPUT },
-    { ".venv", NOISE | OUTPUT },
-    { "venv", NOISE | OUTPUT },
-    { "node_modules", NOISE | DEPENDENCY },
+    { ".venv", NOISE | OUTPUT | INSTALLED },
+    { "venv", NOISE | OUTPUT | INSTALLED },
+    { "node_modules", NOISE | DEPENDENCY | INSTALLED },
     { ".tox", NOISE | DEPENDENCY },
     { ".nox", NOISE | DEPENDENCY },
     { "site-packages", DEPENDENCY },
-    { "bower_components", DEPENDENCY },
+    { "bower_components", DEPENDENCY | INSTALLED },
+    { ".pixi", INSTALLED },
+    { ".pnp.cjs", INSTALLED },
+    { ".pnp.loader.mjs", INSTALLED },
+    { "vendor", INSTALLED },
     { ".terraform", DEPENDENCY },
     { "_deps", DEPENDENCY },
     { "target", OUTPUT },

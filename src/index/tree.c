@@ -322,6 +322,11 @@ static const char *describe_fault(int fault)
     }
 }
 
+bool tree_is_full(const struct tree *tree)
+{
+    return tree->entries >= tree->max_entries;
+}
+
 const char *tree_shortfall(const struct tree *tree)
 {
     const struct dir *dir;

@@ -100,5 +100,8 @@ uint64_t tree_link_generation(const struct tree *tree);
  * are rescanned, as if they were unwatched. */
 const char *tree_remote_file_system(const struct tree *tree);
 
+/* Whether entries are being left out for the cap. */
+bool tree_is_full(const struct tree *tree);
+
 /* A sentence on what the index leaves out, as when it is at its cap; NULL if nothing. */
 const char *tree_shortfall(const struct tree *tree);

@@ -120,9 +120,11 @@ static int call_systemd(struct scope_request *request, const char *busctl, const
     strv_add(&argv, "busctl", bus_option, "call", "org.freedesktop.systemd1",
              "/org/freedesktop/systemd1", "org.freedesktop.systemd1.Manager");
     strv_add(&argv, "StartTransientUnit", "ssa(sv)a(sa(sv))", request->unit, "fail");
-    strv_add(&argv, "3"); /* properties */
+    strv_add(&argv, "4"); /* properties */
     strv_add(&argv, "PIDs", "au", "1", pid);
     strv_add(&argv, "Delegate", "b", "true");
+    /* Between scopes, this and not the nice value decides. The user's own have 100. */
+    strv_add(&argv, "CPUWeight", "t", "30");
     strv_add(&argv, "CollectMode", "s", "inactive-or-failed");
     strv_add(&argv, "0"); /* auxiliary units */
 

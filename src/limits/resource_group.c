@@ -15,8 +15,9 @@
 #include <sys/utsname.h>
 #include <sys/vfs.h>
 
-/* On top of the limit: the guest and two interpreters. A cgroup holds bwrap as well. */
-#define OWN_TASKS 3
+/* On top of the limit: the guest's two threads, and two interpreters. A cgroup holds bwrap as well.
+ */
+#define OWN_TASKS 4
 
 /* A fork that RLIMIT_NPROC refuses leaves no trace, so the watchdog must see the excess first. */
 #define RLIMIT_SLACK 16

@@ -84,7 +84,11 @@ static void reply_with_resources(struct request *request, const char *key, cJSON
 
 static void list_resources(struct peer *peer, struct request *request, maybe_unused cJSON *params)
 {
-    reply_with_resources(request, "resources", toolbox_list_resources(peer->toolbox));
+    /* There, the list may not change because of other calls. The template still leads to each. */
+    reply_with_resources(request, "resources",
+                         request->revision >= REVISION_MODERN
+                             ? cJSON_CreateArray()
+                             : toolbox_list_resources(peer->toolbox));
 }
 
 static void list_templates(struct peer *peer, struct request *request, maybe_unused cJSON *params)
@@ -106,8 +110,24 @@ static void read_resource(struct peer *peer, struct request *request, cJSON *par
         request_fail_with(request,
                           request->revision >= REVISION_MODERN ? RPC_INVALID_PARAMS
                                                                : RPC_LEGACY_RESOURCE_NOT_FOUND,
-                          "There is no such resource. resources/list gives those that are kept.",
+                          "There is no such resource. Only the output of recent runs is kept.",
                           object_with("uri", cJSON_CreateString(uri)));
+}
+
+/* No list ever changes, so nothing is accepted and nothing follows. The request stays open. */
+static void listen_for_changes(maybe_unused struct peer *peer, struct request *request,
+                               cJSON *params)
+{
+    if (!cJSON_IsObject(json_get(params, "notifications"))) {
+        request_fail(request, RPC_INVALID_PARAMS,
+                     "params.notifications must be given, as an object.");
+        return;
+    }
+
+    cJSON *accepted = object_with("notifications", cJSON_CreateObject());
+    cJSON_AddItemToObject(accepted, "_meta",
+                          object_with(MCP_KEY("subscriptionId"), cJSON_CreateRaw(request->id)));
+    request_notify(request, "notifications/subscriptions/acknowledged", accepted);
 }
 
 /* NULL, having answered the request, if it names none. */
@@ -167,6 +187,7 @@ static const struct method methods[] = {
     { "resources/list", list_resources, METHOD_LEGACY | METHOD_MODERN | METHOD_PAGED },
     { "resources/templates/list", list_templates, METHOD_LEGACY | METHOD_MODERN | METHOD_PAGED },
     { "resources/read", read_resource, METHOD_LEGACY | METHOD_MODERN },
+    { "subscriptions/listen", listen_for_changes, METHOD_MODERN },
     { "tasks/get", get_task, METHOD_MODERN },
     { "tasks/cancel", cancel_task, METHOD_MODERN },
     { "tasks/update", update_task, METHOD_MODERN },

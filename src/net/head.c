@@ -26,11 +26,12 @@ static int next_line(const char *text, size_t len, struct head *head, struct sli
     return 0;
 }
 
-static int add_field(struct head *head, struct slice line)
+static int add_field(struct head *head, struct slice line, bool is_response)
 {
-    struct slice value = line, name = slice_cut(&value, ':');
+    struct slice value = line, spelt = slice_cut(&value, ':');
+    struct slice name = is_response ? slice_trim(spelt) : spelt;
 
-    if (name.len == line.len || !slice_is_token(name))
+    if (spelt.len == line.len || name.at != line.at || !slice_is_token(name))
         return head_reject(head, "it has a malformed header");
     if (head->field_count == HEAD_MAX_FIELDS)
         return head_reject(head, "it has too many headers");
@@ -38,7 +39,7 @@ static int add_field(struct head *head, struct slice line)
     return 0;
 }
 
-int head_parse(const char *text, size_t len, struct head *head)
+int head_parse(const char *text, size_t len, bool is_response, struct head *head)
 {
     struct slice line;
 
@@ -50,7 +51,7 @@ int head_parse(const char *text, size_t len, struct head *head)
     if (r == 0 && head->line.len == 0)
         r = next_line(text, len, head, &head->line);
     while (r == 0 && (r = next_line(text, len, head, &line)) == 0 && line.len > 0)
-        r = add_field(head, line);
+        r = add_field(head, line, is_response);
     return r;
 }
 

@@ -21,8 +21,9 @@ struct head {
     size_t field_count;
 };
 
-/* -EAGAIN if it is unfinished, -EBADMSG if it is malformed or too large. */
-int head_parse(const char *text, size_t len, struct head *head);
+/* -EAGAIN if it is unfinished, -EBADMSG if it is malformed or too large. Blanks before a field's
+ * colon are dropped from a response, and make a request malformed (RFC 9112, 5.1). */
+int head_parse(const char *text, size_t len, bool is_response, struct head *head);
 
 /* Sets the problem and returns -EBADMSG. */
 int head_reject(struct head *head, const char *problem);

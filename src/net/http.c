@@ -96,7 +96,7 @@ int http_parse_request(const char *text, size_t len, const struct host *tunnel,
 {
     struct head *head = &request->head;
 
-    int r = head_parse(text, len, head);
+    int r = head_parse(text, len, false, head);
     if (r < 0)
         return r;
 
@@ -165,7 +165,7 @@ int http_parse_response(const char *text, size_t len, bool is_bodiless,
     struct head *head = &response->head;
     uint64_t status;
 
-    int r = head_parse(text, len, head);
+    int r = head_parse(text, len, true, head);
     if (r < 0)
         return r;
 

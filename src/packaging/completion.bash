@@ -12,7 +12,7 @@ _codecell_flags() {
     run) echo --code --language --timeout --max-output --json ;;
     doctor) echo --json --apparmor ;;
     config) echo --ssh ;;
-    branch) echo --force ;;
+    branch) echo --force --path ;;
     log) echo --all --follow --json ;;
     -*) echo --version ;;
     esac

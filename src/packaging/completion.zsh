@@ -53,7 +53,8 @@ config)
 profile) options+=(':profile:compadd -a profiles') ;;
 history | undo) options+=(':run:' ':path:_files') ;;
 branch)
-    options+=('--force[apply in spite of conflicts]' ':action:(list diff apply discard)' ':name:')
+    options+=('--force[apply in spite of conflicts]' '--path[keep to one file or directory]:path:_files'
+        ':action:(list diff apply discard)' ':name:')
     ;;
 log)
     options+=('--all[show every run]' {-f,--follow}'[show runs as they start and end]'

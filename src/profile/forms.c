@@ -127,6 +127,16 @@ static int check_device(const cJSON *value, struct error *err)
     return 0;
 }
 
+static int check_place(const cJSON *value, struct error *err)
+{
+    const char *text = value->valuestring;
+
+    if ((*text == '/' || *text == '$' || after_prefix(text, "~/")) && !strstr(text, ".."))
+        return 0;
+    return fail(err, -EINVAL, "has %s, but a path begins with /, ~/ or $NAME, and has no \"..\"",
+                quoted(text).text);
+}
+
 static int check_languages(const cJSON *languages, struct error *err)
 {
     if (json_get(languages, "python") || json_get(languages, "bash"))
@@ -144,6 +154,8 @@ int form_apply(const cJSON *schema, cJSON *value, const char *dir, struct error 
         return check_host(value, err);
     if (streq(form, "device"))
         return check_device(value, err);
+    if (streq(form, "place"))
+        return check_place(value, err);
     if (streq(form, "languages"))
         return check_languages(value, err);
     if (streq(form, "pattern"))

@@ -8,6 +8,11 @@
 #include <iconv.h>
 #include <sys/stat.h>
 
+static const char *kind_of(const struct layer *layer)
+{
+    return layer->kind ?: "profile";
+}
+
 static bool starts_with(const char *bytes, size_t len, const char *mark)
 {
     return len >= strlen(mark) && memcmp(bytes, mark, strlen(mark)) == 0;
@@ -59,8 +64,8 @@ static int check_version(const struct layer *layer, const cJSON *schema, struct 
     if (!cJSON_IsNumber(version) || version->valuedouble <= newest)
         return 0;
     fail(err, -EINVAL,
-         "this profile is of version %g, and codecell reads up to version %g; upgrade codecell",
-         version->valuedouble, newest);
+         "this %s is of version %g, and codecell reads up to version %g; upgrade codecell",
+         kind_of(layer), version->valuedouble, newest);
     return layer_blame(layer, version, err);
 }
 
@@ -87,7 +92,8 @@ static int apply_forms(const struct layer *layer, const cJSON *schema, cJSON *va
 
 static int check(struct layer *layer, struct error *err)
 {
-    cleanup_json cJSON *schema = json_embedded("schemas/profile.json");
+    cleanup_free char *schema_path = xasprintf("schemas/%s.json", kind_of(layer));
+    cleanup_json cJSON *schema = json_embedded(schema_path);
     cleanup_free char *dir = path_parent(layer->path);
     const cJSON *culprit;
 
@@ -109,7 +115,7 @@ int layer_parse(struct layer *layer, const char *path, const char *bytes, size_t
 
     const char *text = buf_str(&layer->text);
     if (!text[strspn(text, " \t\r\n")])
-        return fail(err, -EINVAL, "%s: is empty; the smallest profile is {}", path);
+        return fail(err, -EINVAL, "%s: is empty; the smallest %s is {}", path, kind_of(layer));
 
     layer->json = json_parse(text, layer->text.len, &problem);
     if (!layer->json)
@@ -124,18 +130,18 @@ int layer_read(struct layer *layer, const char *path, struct error *err)
     struct stat st;
 
     if (stat(path, &st) < 0)
-        return fail_errno(err, "cannot read the profile %s", path);
+        return fail_errno(err, "cannot read the %s %s", kind_of(layer), path);
     if (!S_ISREG(st.st_mode))
-        return fail(err, -EINVAL, "the profile %s is %s; it must be a regular file", path,
-                    S_ISDIR(st.st_mode) ? "a directory" : "a pipe, socket or device");
+        return fail(err, -EINVAL, "the %s %s is %s; it must be a regular file", kind_of(layer),
+                    path, S_ISDIR(st.st_mode) ? "a directory" : "a pipe, socket or device");
 
     cleanup_free char *real = realpath(path, NULL);
     int r = real ? read_file(AT_FDCWD, real, LAYER_MAX_BYTES, &bytes) : -errno;
     if (r == -EFBIG)
-        return fail(err, r, "the profile %s is larger than the limit of %s", path,
+        return fail(err, r, "the %s %s is larger than the limit of %s", kind_of(layer), path,
                     size_text(LAYER_MAX_BYTES).text);
     if (r < 0)
-        return fail(err, r, "cannot read the profile %s: %s", path, strerror(-r));
+        return fail(err, r, "cannot read the %s %s: %s", kind_of(layer), path, strerror(-r));
     return layer_parse(layer, real, bytes.data, bytes.len, err);
 }
 

@@ -1,4 +1,4 @@
-/* One profile file, before it is merged with those that it extends. */
+/* One profile file, before it is merged with those that it extends. Toolchains are read so too. */
 #pragma once
 
 #include "base/buf.h"
@@ -8,9 +8,10 @@
 #define LAYER_MAX_BYTES (256 * KIB)
 
 struct layer {
-    char *path;      /* real for a file; as embedded for a built-in profile */
-    struct buf text; /* as UTF-8 */
-    cJSON *json;     /* valid, with its paths and patterns normalised */
+    const char *kind; /* for the caller to set: another schema than "profile", or NULL */
+    char *path;       /* real for a file; as embedded for a built-in profile */
+    struct buf text;  /* as UTF-8 */
+    cJSON *json;      /* valid, with its paths and patterns normalised */
 };
 
 /* These two fill a zeroed layer, which needs layer_done() even if they fail. */

@@ -6,15 +6,20 @@
 #include "base/path.h"
 #include "base/schema.h"
 #include "base/suggest.h"
+#include "profile/forms.h"
 #include "profile/host_files.h"
 #include "profile/layer.h"
 #include "profile/settings.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <sys/stat.h>
+#include <sys/sysinfo.h>
+#include <unistd.h>
 
 #define MAX_FILES 16
+#define PROCESSES_PER_CPU 256 /* a worker for each, with a pool of threads for each again */
 #define BUILT_IN_DIR "profiles"
 #define SUFFIX ".json"
 
@@ -71,6 +76,27 @@ static void protect_host_files(cJSON *patterns)
             cJSON_AddItemToArray(patterns, cJSON_CreateString(file->pattern));
 }
 
+static void raise_to(cJSON *limits, const char *key, double least)
+{
+    cJSON *limit = json_get(limits, key);
+
+    if (limit && limit->valuedouble < least)
+        cJSON_SetNumberHelper(limit, least);
+}
+
+/* A built-in profile's limits are the least that a build gets, on a small machine. */
+static void fit_to_machine(cJSON *limits)
+{
+    uint64_t half_mib = (uint64_t)get_phys_pages() * getpagesize() / 2 / MIB;
+    cleanup_free char *half = xasprintf("%" PRIu64 "M", half_mib);
+    const cJSON *memory = json_get(limits, "memory");
+
+    raise_to(limits, "cpus", get_nprocs());
+    raise_to(limits, "processes", get_nprocs() * PROCESSES_PER_CPU);
+    if (memory && form_size(memory) < half_mib * MIB)
+        json_set_string(limits, "memory", half);
+}
+
 /* Built-in profiles extend only each other, so that no file of the user's can loosen `strict`. */
 static int load_built_in(struct profile *profile, const char *name, struct error *err)
 {
@@ -82,6 +108,7 @@ static int load_built_in(struct profile *profile, const char *name, struct error
         r = load_built_in(profile, json_get_string(layer.json, "extends") ?: "default", err);
     else if (r == 0)
         protect_host_files(json_get(json_get(layer.json, "workspace"), "protect"));
+    fit_to_machine(json_get(layer.json, "limits"));
     return r < 0 ? r : layer_merge(&layer, profile->resolved, err);
 }
 
@@ -195,7 +222,7 @@ void profile_list(struct strv *names)
     cleanup_strv struct strv files = { 0 };
 
     for (const struct embedded *file = embedded_files; file->path; file++)
-        if (path_within(file->path, BUILT_IN_DIR))
+        if (path_within(file->path, BUILT_IN_DIR) == path_name(file->path))
             add_name(names, path_name(file->path));
 
     dir_list(AT_FDCWD, dir, SIZE_MAX, &files);

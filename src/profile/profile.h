@@ -57,11 +57,16 @@ struct profile {
     } history;
     struct {
         struct strv allow; /* as written: host, *.domain, either with :port */
+        bool indexes;      /* the hosts that the toolchains' settings name are to be added */
         uint64_t rate;     /* bytes a second, or 0 for no limit */
     } network;
     struct {
         enum audit_mode mode;
     } audit;
+    struct {
+        bool are_all;
+        struct strv names; /* otherwise */
+    } toolchains;
     struct profile_mount *mounts;
     size_t mount_count;
     struct strv devices; /* glob patterns beneath /dev */

@@ -69,7 +69,22 @@ static void read_network(struct profile *profile)
     const cJSON *rate = setting(profile, "network", "rate");
 
     read_strings(&profile->network.allow, setting(profile, "network", "allow"));
+    profile->network.indexes = cJSON_IsTrue(setting(profile, "network", "indexes"));
     profile->network.rate = rate ? form_size(rate) : 0;
+}
+
+/* A profile that was saved to confine code closely, before there were any, must not gain them. */
+static void read_toolchains(struct profile *profile)
+{
+    const cJSON *chosen = json_get(profile->resolved, "toolchains");
+
+    if (!chosen)
+        chosen =
+            cJSON_AddBoolToObject(profile->resolved, "toolchains",
+                                  profile->workspace.mode != WORKSPACE_NONE &&
+                                      profile->sandbox.subprocesses && profile->sandbox.sockets);
+    profile->toolchains.are_all = cJSON_IsTrue(chosen);
+    read_strings(&profile->toolchains.names, chosen);
 }
 
 static void read_records(struct profile *profile)
@@ -149,6 +164,7 @@ void settings_read(struct profile *profile)
     };
     profile->sandbox.subprocesses = cJSON_IsTrue(setting(profile, "sandbox", "subprocesses"));
     profile->sandbox.sockets = cJSON_IsTrue(setting(profile, "sandbox", "sockets"));
+    read_toolchains(profile);
     profile->python.path = xstrdup_or_null(python);
     read_strings(&profile->python.preload, setting(profile, "python", "preload"));
     profile->output.max_chars = (size_t)setting(profile, "output", "max_chars")->valuedouble;
@@ -169,6 +185,7 @@ void profile_free(struct profile *profile)
         free(profile->mounts[i].path);
     free(profile->mounts);
     strv_done(&profile->devices);
+    strv_done(&profile->toolchains.names);
     free_languages(profile);
     free(profile->runtime);
     strv_done(&profile->env.set);

@@ -19,6 +19,7 @@ enum frame_type {
     /* Server to guest, in answer to FRAME_HELLO, with run 0. No interpreter starts before
      * FRAME_PREPARE. */
     FRAME_ENV = 1, /* NAME=VALUE for the code; before a FRAME_CODE, for that run alone */
+    FRAME_CWD,     /* where code starts, which may have been mounted only just now */
     FRAME_PYTHON,  /* the interpreter's path; left out if there is none */
     FRAME_PRELOAD, /* a module for Python to import ahead, if it is installed */
     FRAME_FILTER,  /* a seccomp program for interpreters to load, on top of the guest's own */

@@ -8,7 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* What installers put at the top of a Python. Not conda's `envs`, `pkgs` or `.condarc`. */
+/* What installers put at the top of a Python. */
 static const char *const python_parts[] = {
     "bin",          "sbin",         "lib",        "lib64",
     "libexec",      "include",      "share",      "man",
@@ -105,6 +105,17 @@ static void add_bare_minimum(struct probe *probe, const char *root, const struct
     }
 }
 
+/* conda's packages add directories of their own, such as go/. */
+static bool is_conda_part(const char *root, const char *name)
+{
+    cleanup_free char *path = path_join(root, name);
+    struct stat st;
+
+    return *name != '.' && !streq(name, "envs") && !streq(name, "pkgs") &&
+           !after_prefix(name, "condarc") && lstat(path, &st) == 0 && S_ISDIR(st.st_mode) &&
+           probe_has(root, "conda-meta");
+}
+
 static bool is_python_part(const char *name)
 {
     ARRAY_FOREACH(part, python_parts)
@@ -127,7 +138,7 @@ static void add_root(struct probe *probe, const char *root, const struct install
     probe_watch(probe, root);
     probe_list(root, &names);
     STRV_FOREACH(name, &names)
-        if (is_python_part(name))
+        if (is_python_part(name) || is_conda_part(root, name))
             strv_add(&parts, name);
     if (parts.len > 0 && parts.len == names.len)
         add_prefix(probe, root);

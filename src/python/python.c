@@ -56,16 +56,15 @@ static bool try_workspace(struct probe *probe)
            try_environment(probe, dir, "the workspace's .venv");
 }
 
-static bool try_conda(struct probe *probe)
+static bool try_conda(struct probe *probe, const char *dir, const char *origin)
 {
-    const char *dir = env_value("CONDA_PREFIX");
     if (!dir)
         return false;
 
     /* A conda environment need not have a Python. */
     cleanup_free char *program = path_join(dir, "bin/python");
     probe_watch(probe, program);
-    return probe_has(dir, "bin/python") && try_environment(probe, dir, "$CONDA_PREFIX");
+    return probe_has(dir, "bin/python") && try_environment(probe, dir, origin);
 }
 
 static bool try_path(struct probe *probe, const char *name, const char *origin)
@@ -102,8 +101,12 @@ static bool try_requested(struct probe *probe, const char *requested)
 
 static bool try_usual_places(struct probe *probe)
 {
-    return try_workspace(probe) ||
-           try_environment(probe, env_value("VIRTUAL_ENV"), "$VIRTUAL_ENV") || try_conda(probe) ||
+    cleanup_free char *pixi =
+        probe->workspace ? path_join(probe->workspace, ".pixi/envs/default") : NULL;
+
+    return try_workspace(probe) || try_conda(probe, pixi, "the workspace's .pixi") ||
+           try_environment(probe, env_value("VIRTUAL_ENV"), "$VIRTUAL_ENV") ||
+           try_conda(probe, env_value("CONDA_PREFIX"), "$CONDA_PREFIX") ||
            try_path(probe, "python3", "PATH") || try_path(probe, "python", "PATH");
 }
 
@@ -136,6 +139,23 @@ int python_find(const char *requested, const char *workspace, struct python *ret
     return 0;
 }
 
+void python_add_environment(struct python *python, const char *workspace, const char *dir)
+{
+    struct python other = *python;
+    struct probe probe = { .workspace = workspace, .python = &other };
+
+    other.path = other.environment = other.warning = NULL;
+    try_environment(&probe, dir, NULL);
+    python->prefixes = other.prefixes;
+    python->links = other.links;
+    python->link_count = other.link_count;
+    python->witnesses = other.witnesses;
+    strv_done(&probe.links);
+    free(other.path);
+    free(other.environment);
+    free(other.warning);
+}
+
 void python_done(struct python *python)
 {
     free(python->path);
@@ -147,6 +167,6 @@ void python_done(struct python *python)
         free(python->links[i].target);
     }
     free(python->links);
-    strv_done(&python->witnesses);
+    witnesses_done(&python->witnesses);
     *python = (struct python){ 0 };
 }

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "base/strv.h"
+#include "base/witness.h"
 
 struct python_link {
     char *path, *target;
@@ -26,10 +26,8 @@ struct python {
     struct python_link *links;
     size_t link_count;
 
-    /* Paths whose identity or time changes when another Python would be found, or when its
-     * packages change. Some do not exist. */
-    struct strv witnesses;
-    uint64_t stamp;
+    /* They change when another Python would be found, or when its packages change. */
+    struct witnesses witnesses;
 };
 
 /* Tries `requested` (a path, an environment's directory or a name; no other is tried if it is
@@ -37,6 +35,9 @@ struct python {
  */
 int python_find(const char *requested, const char *workspace, struct python *ret,
                 struct error *err);
+
+/* Adds to the prefixes and links what another of the workspace's environments needs. */
+void python_add_environment(struct python *python, const char *workspace, const char *dir);
 void python_done(struct python *python);
 
 /* Whether the witnesses are as python_find() saw them. A few stat calls. */

@@ -1,7 +1,6 @@
 /* Looks at paths that may have been planted, and remembers what it saw. */
 #include "base/beneath.h"
 #include "base/dir.h"
-#include "base/hash.h"
 #include "base/path.h"
 #include "python/probe.h"
 
@@ -17,38 +16,14 @@ bool probe_in_workspace(const struct probe *probe, const char *path)
     return probe->workspace && path_within(path, probe->workspace);
 }
 
-static uint64_t add_to_stamp(uint64_t stamp, const char *path)
-{
-    struct stat st;
-
-    if (lstat(path, &st) < 0)
-        st = (struct stat){ 0 };
-
-    /* The change time, since a program can set the other two back. */
-    const uint64_t facts[] = { st.st_dev,  st.st_ino,         st.st_nlink,
-                               st.st_size, st.st_ctim.tv_sec, st.st_ctim.tv_nsec };
-    ARRAY_FOREACH(fact, facts)
-        stamp = hash_mix(stamp, *fact + 1);
-    return stamp;
-}
-
 void probe_watch(struct probe *probe, const char *path)
 {
-    struct python *python = probe->python;
-
-    if (strv_contains(&python->witnesses, path))
-        return;
-    strv_add(&python->witnesses, path);
-    python->stamp = add_to_stamp(python->stamp, path);
+    witnesses_add(&probe->python->witnesses, path);
 }
 
 bool python_is_current(const struct python *python)
 {
-    uint64_t stamp = 0;
-
-    STRV_FOREACH(path, &python->witnesses)
-        stamp = add_to_stamp(stamp, path);
-    return stamp == python->stamp;
+    return witnesses_are_unchanged(&python->witnesses);
 }
 
 /* Such a link could tour the host's other links, and have each of them recreated in the sandbox. */

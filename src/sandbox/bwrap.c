@@ -60,11 +60,19 @@ static void add_isolation(const struct plan *plan, const struct filters *filters
     add_filter(launch, &filters->allow);
 }
 
-static void add_file(struct launch *launch, const char *mode, int fd, const char *target)
+static void add_file(struct launch *launch, const char *how, const char *mode, int fd,
+                     const char *target)
 {
-    strv_add(&launch->command, "--perms", mode, "--file");
+    strv_add(&launch->command, "--perms", mode, how);
     launch_add_fd(launch, fd);
     strv_add(&launch->command, target);
+}
+
+static void add_text(struct launch *launch, const struct mount *mount, const char *text, size_t len)
+{
+    add_file(launch, mount->outer == OUTER_SNAPSHOT ? "--ro-bind-data" : "--file",
+             mount->kind == MOUNT_SCRIPT ? "0555" : "0444", memfd_with("text", text, len),
+             mount->target);
 }
 
 static void add_mount(const struct bwrap *bwrap, const struct plan *plan, const struct mount *mount,
@@ -74,8 +82,11 @@ static void add_mount(const struct bwrap *bwrap, const struct plan *plan, const 
 
     switch (mount->kind) {
     case MOUNT_READ:
+    case MOUNT_SNAPSHOT:
     case MOUNT_WRITE:
-        strv_add(command, mount->kind == MOUNT_READ ? "--ro-bind" : "--bind");
+    case MOUNT_PRIVATE:
+        strv_add(command, mount->kind == MOUNT_READ || mount->kind == MOUNT_SNAPSHOT ? "--ro-bind"
+                                                                                     : "--bind");
         launch_add_source(launch, mount);
         strv_add(command, mount->target);
         break;
@@ -90,17 +101,18 @@ static void add_mount(const struct bwrap *bwrap, const struct plan *plan, const 
         strv_add(command, "--tmpfs", mount->target);
         break;
     case MOUNT_SYMLINK:
-        strv_add(command, "--symlink", mount->source, mount->target);
+        if (mount->outer != OUTER_SNAPSHOT)
+            strv_add(command, "--symlink", mount->source, mount->target);
         break;
     case MOUNT_EMBEDDED: {
         const struct embedded *file = embedded_find(mount->source);
 
-        add_file(launch, "0444", memfd_with("embedded", file->text, file->len), mount->target);
+        add_text(launch, mount, file->text, file->len);
         break;
     }
     case MOUNT_TEXT:
-        add_file(launch, "0444", memfd_with("text", mount->source, strlen(mount->source)),
-                 mount->target);
+    case MOUNT_SCRIPT:
+        add_text(launch, mount, mount->source, strlen(mount->source));
         break;
     }
 }
@@ -110,8 +122,8 @@ static void add_own_files(struct launch *launch)
     int self = open(CHILD_SELF, O_RDONLY | O_CLOEXEC);
 
     /* A copy: code gets no handle on the real file, and an upgrade cannot change the protocol. */
-    add_file(launch, "0555", self < 0 ? -errno : self, GUEST_BINARY);
-    add_file(launch, "0444", memfd_with("empty", "", 0), SANDBOX_EMPTY_FILE);
+    add_file(launch, "--file", "0555", self < 0 ? -errno : self, GUEST_BINARY);
+    add_file(launch, "--file", "0444", memfd_with("empty", "", 0), SANDBOX_EMPTY_FILE);
     strv_add(&launch->command, "--dir", SANDBOX_EMPTY_DIR, "--dir", SANDBOX_PIN_DIR);
     strv_add(&launch->command, "--chmod", "0", SANDBOX_SEALED_DIR);
 }
@@ -124,11 +136,17 @@ void bwrap_command(const struct bwrap *bwrap, const struct plan *plan,
     strv_add(command, bwrap->path);
     add_isolation(plan, filters, launch);
     strv_add(command, "--proc", "/proc", "--dev", "/dev");
-    for (size_t i = 0; i < plan->mount_count; i++)
-        add_mount(bwrap, plan, &plan->mounts[i], launch);
+    for (size_t i = 0; i < plan->mount_count; i++) {
+        const struct mount *mount = &plan->mounts[i];
+
+        if (!mount->is_late)
+            add_mount(bwrap, plan, mount, launch);
+        else if (mount->outer == OUTER_EMPTY)
+            strv_add(command, "--dir", mount->target);
+    }
     add_own_files(launch);
     /* Both are in memory, and have no limit of their own. */
     strv_add(command, "--remount-ro", "/dev", "--remount-ro", "/");
-    strv_add(command, "--chdir", plan->cwd, "--");
+    strv_add(command, "--chdir", "/", "--");
     strv_add_all(command, &plan->command);
 }

@@ -1,6 +1,6 @@
 #include "sandbox/drop_root.h"
 
-#include "base/fd.h"
+#include "base/beneath.h"
 #include "sandbox/mount_api.h"
 
 #include <grp.h>
@@ -46,17 +46,34 @@ static int open_id_mapping(const struct stat *owner, const struct identity *to)
     return r;
 }
 
+/* Borrowed. Most mounts have the same owner as the one before. */
+static int id_mapping(const struct stat *owner, const struct identity *to)
+{
+    static struct stat last_owner;
+    static int last = -1;
+
+    if (last < 0 || owner->st_uid != last_owner.st_uid || owner->st_gid != last_owner.st_gid) {
+        close_fd(&last);
+        last = open_id_mapping(owner, to);
+        last_owner = *owner;
+    }
+    return last;
+}
+
 int staged_mount_copy(struct staged_mount *mount, const struct identity *to, struct error *err)
 {
+    cleanup_fd int source = open_real_path(mount->path);
     struct stat owner;
 
-    mount->copy = mount_copy(AT_FDCWD, mount->path);
+    if (source < 0)
+        return fail(err, source, "cannot open %s: %s", mount->path, strerror(-source));
+    mount->copy = mount_copy(source, "");
     if (mount->copy < 0 || fstat(mount->copy, &owner) < 0)
-        return fail_errno(err, "cannot open %s", mount->path);
-    if (!mount->as_owner || owner.st_uid == to->host_uid)
+        return fail_errno(err, "cannot mount %s", mount->path);
+    if (!to->drops_root || !mount->as_owner || owner.st_uid == to->host_uid)
         return 0;
 
-    cleanup_fd int mapping = open_id_mapping(&owner, to);
+    int mapping = id_mapping(&owner, to);
     struct mount_attr attributes = { .attr_set = MOUNT_ATTR_IDMAP, .userns_fd = mapping };
     int r = mapping < 0 ? mapping : mount_change(mount->copy, attributes) < 0 ? -errno : 0;
     if (r < 0)

@@ -9,7 +9,7 @@
 #define STAGING_DIR "/sys"
 
 struct staged_mount {
-    const char *path;
+    const char *path; /* a real one */
     /* Through an id-mapped mount, so that the owner's files seem the new user's, and what that user
      * writes is the owner's on disk. */
     bool as_owner;

@@ -1,15 +1,16 @@
 #include "sandbox/environment.h"
 
 #include "base/path.h"
-#include "sandbox/plan.h"
+#include "sandbox/plan_system.h"
 
+#include <inttypes.h>
 #include <math.h>
+#include <sys/sysinfo.h>
 #include <unistd.h>
 
+#define NODE_PROXY "/.codecell/node_proxy.cjs"
+
 static const char *const fixed[] = {
-    ("HOME=" SANDBOX_HOME),
-    "USER=sandbox",
-    "LOGNAME=sandbox",
     "SHELL=/bin/bash",
     "LANG=C.UTF-8",
     /* There is no terminal, and nobody to answer a prompt. */
@@ -20,12 +21,15 @@ static const char *const fixed[] = {
     "EMAIL=codecell@localhost",
     /* The system's packages are read-only here, so pip goes on to install under ~/.local. */
     "PIP_BREAK_SYSTEM_PACKAGES=1",
-    ("npm_config_prefix=" SANDBOX_HOME "/.local"),
     /* These would ask hosts that the code never named, and earn it notices of denial. */
     "PIP_DISABLE_PIP_VERSION_CHECK=1",
     "npm_config_update_notifier=false",
     /* Its cache is on another mount than any environment, and it would warn of that each time. */
     "UV_LINK_MODE=copy",
+};
+
+static const char *const system_dirs[] = {
+    "/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin", NULL,
 };
 
 /* Takes ownership of `entry`, which replaces any of the same name. */
@@ -43,55 +47,60 @@ static void put(struct strv *env, char *entry)
     strv_push(env, entry);
 }
 
-/* Mounting ~/.cargo should bring its programs along, as they are on the host's PATH. */
-static void add_mounted_dirs(const struct profile *profile, struct strv *dirs)
+static const char *value_in(const struct strv *env, const char *name)
 {
-    cleanup_strv struct strv host = { 0 };
-
-    strv_split(&host, env_value("PATH") ?: "", ":");
-    STRV_FOREACH(dir, &host)
-        for (size_t i = 0; i < profile->mount_count; i++)
-            if (path_within(dir, profile->mounts[i].path))
-                strv_add_once(dirs, dir);
-}
-
-static char *search_path(const struct profile *profile, const struct python *python)
-{
-    cleanup_strv struct strv dirs = { 0 }, system = { 0 };
-    cleanup_free char *python_bin = python ? path_parent(python->path) : NULL;
-
-    strv_add(&system, "/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin",
-             "/bin");
-    strv_add(&dirs, python && python->environment ? python_bin : SANDBOX_BIN);
-    strv_add(&dirs, SANDBOX_HOME "/.local/bin");
-    if (python && !strv_contains(&system, python_bin))
-        strv_add_once(&dirs, python_bin);
-    add_mounted_dirs(profile, &dirs);
-    STRV_FOREACH(dir, &system)
-        strv_add_once(&dirs, dir);
-    return strv_join(&dirs, ":");
-}
-
-/* See sitecustomize.py. Any PYTHONPATH that the profile gives is kept. */
-static void add_site_dir(const struct python *python, struct strv *env)
-{
-    const char *given = NULL;
-
     STRV_FOREACH(entry, env)
-        given = after_prefix(entry, "PYTHONPATH=") ?: given;
-    put(env, xasprintf("PYTHONPATH=" ENVIRONMENT_SITE_DIR "%s%s", given && *given ? ":" : "",
-                       given ?: ""));
-    put(env, xasprintf("CODECELL_VENV=%s", python->environment));
+        if (after_prefix(entry, name) && entry[strlen(name)] == '=')
+            return entry + strlen(name) + 1;
+    return NULL;
 }
 
-bool environment_has_program(const struct profile *profile, const char *name)
+/* For a list, so that what the user or the profile gave is kept, and has the last word. */
+static void prepend(struct strv *env, const char *name, const char *first, const char *separator)
 {
-    cleanup_free char *search = search_path(profile, NULL);
+    const char *given = value_in(env, name) ?: "";
+
+    if (*first)
+        put(env, xasprintf("%s=%s%s%s", name, first, *given ? separator : "", given));
+}
+
+static void add_users_dirs(const struct toolchains *toolchains, struct strv *dirs)
+{
+    strv_add_all(dirs, &toolchains->path);
+    for (const char *const *dir = system_dirs; *dir; dir++)
+        strv_add_once(dirs, *dir);
+}
+
+static void add_path(struct strv *env, const struct plan_inputs *inputs, const char *home)
+{
+    const struct python *python = inputs->python;
+    cleanup_free char *python_bin = python ? path_parent(python->path) : NULL;
+    cleanup_free char *own_bin = path_join(home, ".local/bin");
+    cleanup_strv struct strv users = { 0 }, dirs = { 0 };
+
+    if (strv_contains(&inputs->profile->env.pass, "PATH"))
+        strv_split(&users, env_value("PATH") ?: "", ":");
+    add_users_dirs(inputs->toolchains, &users);
+
+    strv_add(&dirs, python && python->environment ? python_bin : SANDBOX_BIN);
+    if (!strv_contains(&users, own_bin))
+        strv_add(&dirs, own_bin);
+    if (python && !strv_contains(&users, python_bin))
+        strv_add_once(&dirs, python_bin);
+    STRV_FOREACH(dir, &users)
+        strv_add_once(&dirs, dir);
+
+    cleanup_free char *path = strv_join(&dirs, ":");
+    put(env, xasprintf("PATH=%s", path));
+}
+
+bool environment_has_program(const struct toolchains *toolchains, const char *name)
+{
     cleanup_strv struct strv dirs = { 0 };
 
     if (strchr(name, '/'))
         return *name != '/' || access(name, X_OK) == 0;
-    strv_split(&dirs, search, ":");
+    add_users_dirs(toolchains, &dirs);
     STRV_FOREACH(dir, &dirs) {
         cleanup_free char *path = path_join(dir, name);
 
@@ -101,38 +110,114 @@ bool environment_has_program(const struct profile *profile, const char *name)
     return false;
 }
 
-void environment_build(const struct profile *profile, const struct python *python,
-                       const struct strv *proxy, struct strv *env)
+/* As a shell does in an assignment: at the start of the value, and after each colon. */
+static char *with_home_expanded(const char *entry)
 {
-    cleanup_free char *path = search_path(profile, python);
-    double cpus = ceil(profile->limits.cpus);
+    const char *value = strchr(entry, '=') + 1;
+    struct buf expanded = { 0 };
+
+    buf_add(&expanded, entry, value - entry);
+    for (const char *at = value; *at; at++) {
+        if (after_prefix(at, "~/") && (at == value || at[-1] == ':'))
+            buf_add_str(&expanded, path_home_alias());
+        else
+            buf_add_char(&expanded, *at);
+    }
+    return buf_take(&expanded);
+}
+
+static void add_cpus(struct strv *env, const struct limits *limits)
+{
+    double cpus = ceil(limits->cpus);
+
+    /* A CPU quota leaves every core in view, and a pool sized for them all would thrash in it. */
+    if (cpus < get_nprocs()) {
+        strv_addf(env, "OMP_NUM_THREADS=%.0f", cpus);
+        strv_addf(env, "PYTHON_CPU_COUNT=%.0f", cpus);
+        /* LLVM's OpenMP aborts if it may not choose its processors. */
+        strv_add(env, "KMP_AFFINITY=disabled");
+    }
+}
+
+/* The JVM reads no proxy variable, and finds its limits only in a real cgroup file system. It
+ * announces these options at each start, so it gets none that it can do without. */
+static void add_java_options(struct strv *env, const struct limits *limits, const char *proxy)
+{
+    cleanup_strv struct strv options = { 0 };
+    const char *port = proxy ? strrchr(proxy, ':') + 1 : NULL;
+
+    /* By default its heap is a quarter of the machine. */
+    if (limits->memory < (uint64_t)get_phys_pages() * getpagesize() / 3)
+        strv_addf(&options, "-XX:MaxRAM=%" PRIu64, limits->memory);
+    if (port)
+        strv_addf(&options,
+                  "-Dhttp.proxyHost=127.0.0.1 -Dhttp.proxyPort=%s -Dhttps.proxyHost=127.0.0.1 "
+                  "-Dhttps.proxyPort=%s -Daether.connector.http.useSystemProperties=true",
+                  port, port);
+
+    cleanup_free char *text = strv_join(&options, " ");
+    prepend(env, "JAVA_TOOL_OPTIONS", text, " ");
+}
+
+static void add_for_repository(struct strv *env, const char *top, const char *home)
+{
+    cleanup_free char *manifest = path_join(top, "Cargo.toml");
+
+    /* A branch is a file system of its own. */
+    strv_add(env, "GIT_DISCOVERY_ACROSS_FILESYSTEM=1");
+    /* Cargo would build at the top, which is read-only. */
+    if (access(manifest, F_OK) == 0)
+        put(env, xasprintf("CARGO_TARGET_DIR=%s/.cache/cargo-target", home));
+}
+
+static void add_profiles(struct strv *env, const struct plan_inputs *inputs, const char *home)
+{
+    STRV_FOREACH(name, &inputs->profile->env.pass)
+        if (getenv(name))
+            put(env, xasprintf("%s=%s", name, getenv(name)));
+    add_path(env, inputs, home);
+    STRV_FOREACH(entry, &inputs->profile->env.set)
+        put(env, with_home_expanded(entry));
+}
+
+void environment_build(struct plan *plan, const struct plan_inputs *inputs)
+{
+    const char *home = streq(plan->home, SANDBOX_HOME) ? SANDBOX_HOME : path_home_alias();
+    const char *proxy = value_in(&inputs->proxy_env, "http_proxy");
+    const struct python *python = inputs->python;
+    struct strv *env = &plan->env;
 
     ARRAY_FOREACH(entry, fixed)
         strv_add(env, *entry);
-    strv_addf(env, "PATH=%s", path);
-    strv_add_all(env, proxy);
+    strv_addf(env, "HOME=%s", home);
+    strv_addf(env, "USER=%s", plan_user_name());
+    strv_addf(env, "LOGNAME=%s", plan_user_name());
+    strv_addf(env, "npm_config_prefix=%s/.local", home);
+    if (getenv("TZ"))
+        strv_addf(env, "TZ=%s", getenv("TZ"));
+    STRV_FOREACH(entry, &inputs->toolchains->env)
+        put(env, xstrdup(entry));
+    strv_add_all(env, &inputs->proxy_env);
     if (python && python->environment)
-        strv_addf(env, "%s=%s", python->is_conda ? "CONDA_PREFIX" : "VIRTUAL_ENV",
-                  python->environment);
+        put(env, xasprintf("%s=%s", python->is_conda ? "CONDA_PREFIX" : "VIRTUAL_ENV",
+                           python->environment));
 
     /* With no network, trying again would only use up the run's time. */
-    if (!profile->network.allow.len)
+    if (!proxy)
         strv_add(env, "PIP_RETRIES=0", "npm_config_fetch_retries=0");
+    add_cpus(env, &plan->limits);
+    if (inputs->repository)
+        add_for_repository(env, inputs->repository, home);
+    add_profiles(env, inputs, home);
 
-    /* A CPU quota leaves every core in view, and a pool sized for them all would thrash in it. */
-    if (cpus < (double)sysconf(_SC_NPROCESSORS_ONLN)) {
-        strv_addf(env, "OMP_NUM_THREADS=%.0f", cpus);
-        strv_addf(env, "PYTHON_CPU_COUNT=%.0f", cpus);
+    add_java_options(env, &plan->limits, proxy);
+    if (proxy) {
+        plan_add_mount(plan, MOUNT_EMBEDDED, NODE_PROXY, "src/sandbox/node_proxy.cjs");
+        prepend(env, "NODE_OPTIONS", "--require=" NODE_PROXY, " ");
     }
-
-    STRV_FOREACH(name, &profile->env.pass) {
-        const char *value = getenv(name);
-
-        if (value)
-            put(env, xasprintf("%s=%s", name, value));
+    /* See sitecustomize.py. */
+    if (python && python->environment && !python->is_conda) {
+        prepend(env, "PYTHONPATH", ENVIRONMENT_SITE_DIR, ":");
+        put(env, xasprintf("CODECELL_VENV=%s", python->environment));
     }
-    STRV_FOREACH(entry, &profile->env.set)
-        put(env, xstrdup(entry));
-    if (python && python->environment && !python->is_conda)
-        add_site_dir(python, env);
 }

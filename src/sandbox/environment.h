@@ -1,16 +1,15 @@
-/* The variables that code starts with. Of the host's, only those that the profile passes. */
+/* The variables that code starts with. Of the host's, only those that the profile or a toolchain
+ * passes. */
 #pragma once
 
-#include "profile/profile.h"
-#include "python/python.h"
+#include "sandbox/plan.h"
 
 /* For a virtual environment, the plan must put sitecustomize.py in this directory. */
 #define ENVIRONMENT_SITE_DIR "/.codecell/site"
 
 /* Whether code could start this program, named as on a command line. */
-bool environment_has_program(const struct profile *profile, const char *name);
+bool environment_has_program(const struct toolchains *toolchains, const char *name);
 
-/* Adds NAME=VALUE entries, one for each name. The profile's win over those of `proxy`. `python` may
- * be NULL. */
-void environment_build(const struct profile *profile, const struct python *python,
-                       const struct strv *proxy, struct strv *env);
+/* Adds NAME=VALUE entries to the plan, one for each name, and any file that they need. The
+ * profile's win over all others. */
+void environment_build(struct plan *plan, const struct plan_inputs *inputs);

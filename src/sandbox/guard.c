@@ -3,6 +3,7 @@
 #include "base/beneath.h"
 #include "base/path.h"
 #include "base/pathmap.h"
+#include "sandbox/attach.h"
 #include "sandbox/mount_api.h"
 
 #include <sched.h>
@@ -14,6 +15,8 @@
 #define MAX_LIST_BYTES (64 * MIB)
 #define MOUNTS_FD 3
 #define ANCHOR_FD 4
+#define FIRST_NAMESPACE_FD 5
+#define MAX_NAMESPACES 3 /* a branch's, the toolchains' and the environments' */
 
 /* Standard input is a list of NUL-terminated paths, each after one of these. */
 enum guard_op {
@@ -21,6 +24,20 @@ enum guard_op {
     GUARD_OP_LIFT = 'l',
     GUARD_OP_READ_ONLY = 'r',
     GUARD_OP_HIDE = 'h',
+
+    /* A GUARD_OP_SOURCE follows each of these, with the rest of the mount. */
+    GUARD_OP_ATTACH = 'm',
+    GUARD_OP_LAYER = 'e',
+    GUARD_OP_SOURCE = 's',
+};
+
+/* What a source begins with: a digit each. */
+enum source_field {
+    SOURCE_KIND,
+    SOURCE_ACCESS,
+    SOURCE_IS_OPTIONAL,
+    SOURCE_NAMESPACE, /* its descriptor, or 0 */
+    SOURCE_PATH,
 };
 
 static void add_op(struct buf *list, enum guard_op op, const char *path)
@@ -29,18 +46,49 @@ static void add_op(struct buf *list, enum guard_op op, const char *path)
     buf_add(list, path, strlen(path) + 1);
 }
 
-int guard_start(uv_loop_t *loop, int mounts, const struct guard_anchor *anchor,
-                const struct guard_paths *guards, command_fn *on_done, void *data,
-                struct command **ret)
+static void add_mount(struct buf *list, enum guard_op op, const struct mount *mount, int *fds)
 {
+    int fd = mount->namespace < 0 ? 0 : FIRST_NAMESPACE_FD;
+
+    while (fd && fds[fd] >= 0 && fds[fd] != mount->namespace)
+        fd++;
+    if (fd)
+        fds[fd] = mount->namespace;
+    add_op(list, op, mount->target);
+    buf_printf(list, "%c%d%d%d%d%s%c", GUARD_OP_SOURCE, mount->kind, mount->access,
+               mount->is_optional, fd, mount->source, '\0');
+}
+
+static bool has_layer(const struct guard_paths *guards, const char *path)
+{
+    for (size_t i = 0; i < guards->layer_count; i++)
+        if (streq(guards->layers[i].target, path))
+            return true;
+    return false;
+}
+
+int guard_start(uv_loop_t *loop, int mounts, const struct identity *identity,
+                const struct guard_anchor *anchor, const struct guard_paths *guards,
+                command_fn *on_done, void *data, struct command **ret)
+{
+    int fds[FIRST_NAMESPACE_FD + MAX_NAMESPACES];
+    const struct plan *plan = guards->plan;
     cleanup_buf struct buf list = { 0 };
 
+    ARRAY_FOREACH(fd, fds)
+        *fd = -1;
+    for (size_t i = 0; plan && i < plan->mount_count; i++)
+        if (plan->mounts[i].is_late)
+            add_mount(&list, GUARD_OP_ATTACH, &plan->mounts[i], fds);
     if (anchor)
         add_op(&list, GUARD_OP_ANCHOR, anchor->path);
     STRV_FOREACH(path, &guards->lifted)
         add_op(&list, GUARD_OP_LIFT, path);
     STRV_FOREACH(path, &guards->read_only)
-        add_op(&list, GUARD_OP_READ_ONLY, path);
+        if (!has_layer(guards, path))
+            add_op(&list, GUARD_OP_READ_ONLY, path);
+    for (size_t i = 0; i < guards->layer_count; i++)
+        add_mount(&list, GUARD_OP_LAYER, &guards->layers[i], fds);
     STRV_FOREACH(path, &guards->hidden)
         add_op(&list, GUARD_OP_HIDE, path);
 
@@ -48,12 +96,16 @@ int guard_start(uv_loop_t *loop, int mounts, const struct guard_anchor *anchor,
     if (input < 0)
         return input;
 
+    cleanup_free char *user = xasprintf("%u:%u", identity->host_uid, identity->host_gid);
+    fds[STDIN_FILENO] = input;
+    fds[MOUNTS_FD] = mounts;
+    fds[ANCHOR_FD] = anchor ? anchor->dir : -1;
+
     struct child_spec spec = {
         .path = CHILD_SELF,
-        .argv = (const char *const[]){ "codecell", "__guard", NULL },
-        .fds = (const int[]){ input, -1,
-                              -1, [MOUNTS_FD] = mounts, [ANCHOR_FD] = anchor ? anchor->dir : -1 },
-        .fd_count = ANCHOR_FD + 1,
+        .argv = (const char *const[]){ "codecell", "__guard", user, plan ? plan->home : "/", NULL },
+        .fds = fds,
+        .fd_count = ARRAY_LEN(fds),
     };
     return command_start(loop, &spec, GUARD_TIMEOUT_MS, KIB, on_done, data, ret);
 }
@@ -114,6 +166,8 @@ struct guard_helper {
     int root, empty_file, empty_dir;
     int pins; /* the top of the pile of them */
     struct pathmap pinned;
+    const char *home;
+    const char *anchor; /* or NULL */
 };
 
 static int add_pin(struct guard_helper *helper, int dir)
@@ -137,7 +191,7 @@ static int pin_parents(struct guard_helper *helper, const char *path)
         return 0;
 
     cleanup_fd int dir = open_path(helper->root, parent);
-    if (dir < 0 || (!is_mount_point(dir) &&
+    if (dir < 0 || (!is_mount_point(dir) && !is_read_only(dir) &&
                     (add_pin(helper, dir) < 0 || add_pin(helper, helper->empty_dir) < 0 ||
                      pin_parents(helper, parent) < 0)))
         return -1;
@@ -184,44 +238,135 @@ static int guard(struct guard_helper *helper, const char *path, enum guard_op op
     return pin_parents(helper, path);
 }
 
-static int check_anchor(int root, const char *path)
+static int check_anchor(struct guard_helper *helper, const char *path)
 {
-    cleanup_fd int inside = open_path(root, path);
+    cleanup_fd int inside = open_path(helper->root, path);
 
+    helper->anchor = path;
     errno = ESTALE;
     return is_same_file(inside, ANCHOR_FD) ? 0 : -1;
 }
 
-static int carry_out(struct error *err)
+static int attach(struct guard_helper *helper, const struct attachment *attachment)
 {
-    cleanup_buf struct buf list = { 0 };
-    struct guard_helper helper = { 0 };
+    const char *path = attachment->mount.target;
+    cleanup_fd int made = attach_prepare(helper->root, helper->home, attachment);
 
-    if (read_all(STDIN_FILENO, MAX_LIST_BYTES, &list) < 0 || (helper.root = join()) < 0 ||
+    if (made < 0) {
+        errno = -made;
+        return made == -EEXIST || attachment->mount.is_optional ? 0 : -1;
+    }
+    /* What is hidden beneath it is found by its path. */
+    cleanup_fd int target = pin_parents(helper, path) < 0 ? -1 : open_path(helper->root, path);
+    return target < 0 ? -1 : mount_attach(attachment->copy, target, "");
+}
+
+/* A live sandbox keeps the layer that it has. One falls off when the user replaces the directory.
+ */
+static bool is_layer(const struct guard_helper *helper, int target, const char *path)
+{
+    const char *relative = helper->anchor ? path_within(path, helper->anchor) : NULL;
+    cleanup_fd int users = relative ? open_beneath(ANCHOR_FD, relative, O_PATH, 0) : -1;
+
+    return is_mount_point(target) && !is_read_only(target) && !is_same_file(target, users);
+}
+
+static int lay_over(struct guard_helper *helper, const struct attachment *layer,
+                    enum guard_pass pass)
+{
+    const char *path = layer->mount.target;
+    cleanup_fd int target = open_path(helper->root, path);
+
+    if (target < 0)
+        return -1;
+    if (is_layer(helper, target, path))
+        return 0;
+    if (pass == PASS_MOUNTS && layer->copy >= 0 && mount_attach(layer->copy, target, "") == 0)
+        return pin_parents(helper, path);
+    return guard(helper, path, GUARD_OP_READ_ONLY, pass);
+}
+
+#define FOREACH_OP(op, list)                                                                       \
+    for (char *(op) = (list)->data; (op) < (list)->data + (list)->len; (op) += strlen(op) + 1)
+
+static size_t read_mounts(const struct buf *list, struct attachment **attachments)
+{
+    size_t count = 0;
+
+    FOREACH_OP(op, list) {
+        if (*op != GUARD_OP_ATTACH && *op != GUARD_OP_LAYER)
+            continue;
+
+        char *fields = op + strlen(op) + 2;
+        *attachments = xreallocarray(*attachments, count + 1, sizeof **attachments);
+        (*attachments)[count++].mount = (struct mount){
+            .kind = fields[SOURCE_KIND] - '0',
+            .access = fields[SOURCE_ACCESS] - '0',
+            .is_optional = fields[SOURCE_IS_OPTIONAL] - '0',
+            .namespace = fields[SOURCE_NAMESPACE] - '0' ?: -1,
+            .target = op + 1,
+            .source = fields + SOURCE_PATH,
+        };
+    }
+    return count;
+}
+
+static int do_pass(struct guard_helper *helper, const struct buf *list,
+                   const struct attachment *attachments, enum guard_pass pass, struct error *err)
+{
+    FOREACH_OP(op, list) {
+        const char *path = op + 1;
+        int r = 0;
+
+        if (*op == GUARD_OP_SOURCE)
+            attachments++;
+        else if (*op == GUARD_OP_ATTACH && pass == PASS_PINS && attach(helper, attachments) < 0)
+            return fail_errno(err, "cannot mount %s", path);
+        else if (*op == GUARD_OP_ANCHOR)
+            r = check_anchor(helper, path);
+        else if (*op == GUARD_OP_LAYER)
+            r = lay_over(helper, attachments, pass);
+        else if (*op != GUARD_OP_ATTACH)
+            r = guard(helper, path, *op, pass);
+
+        /* What has just gone will be seen to if it comes again. */
+        if (r < 0 && errno != ENOENT && errno != ENOTDIR && errno != ELOOP)
+            return fail_errno(err, "cannot protect %s", path);
+    }
+    return 0;
+}
+
+static int carry_out(int argc, char **argv, struct error *err)
+{
+    struct identity identity = { .drops_root = identity_is_real_root() };
+    cleanup_free struct attachment *attachments = NULL;
+    cleanup_buf struct buf list = { 0 };
+
+    if (argc != 3 || sscanf(argv[1], "%u:%u", &identity.host_uid, &identity.host_gid) != 2 ||
+        read_all(STDIN_FILENO, MAX_LIST_BYTES, &list) < 0)
+        return fail(err, -EINVAL, "__guard is for codecell's own use");
+
+    struct guard_helper helper = { .home = argv[2] };
+    size_t count = read_mounts(&list, &attachments);
+    int r = attach_fetch(attachments, count, &identity, MOUNTS_FD, err);
+    if (r < 0)
+        return r;
+    if ((helper.root = join()) < 0 ||
         (helper.empty_file = open_path(helper.root, SANDBOX_EMPTY_FILE)) < 0 ||
         (helper.empty_dir = open_path(helper.root, SANDBOX_EMPTY_DIR)) < 0 ||
         (helper.pins = open_path(helper.root, SANDBOX_PIN_DIR)) < 0)
         return fail_errno(err, "cannot join the sandbox's mount namespace");
 
-    for (enum guard_pass pass = PASS_PINS; pass <= PASS_MOUNTS; pass++) {
-        for (const char *op = list.data; op < list.data + list.len; op += strlen(op) + 1) {
-            const char *path = op + 1;
-            int r = *op == GUARD_OP_ANCHOR ? check_anchor(helper.root, path)
-                                           : guard(&helper, path, *op, pass);
-
-            /* What has just gone will be seen to if it comes again. */
-            if (r < 0 && errno != ENOENT && errno != ENOTDIR && errno != ELOOP)
-                return fail_errno(err, "cannot protect %s", path);
-        }
-    }
-    return 0;
+    return do_pass(&helper, &list, attachments, PASS_PINS, err)
+               ?: do_pass(&helper, &list, attachments, PASS_MOUNTS, err);
 }
 
-int guard_main(maybe_unused int argc, maybe_unused char **argv)
+int guard_main(int argc, char **argv)
 {
     struct error err;
 
-    int r = carry_out(&err);
+    umask(022);
+    int r = carry_out(argc, argv, &err);
     if (r < 0)
         fputs(err.text, stderr);
     /* No exit handlers: /proc is now the sandbox's, where this process does not exist. */

@@ -37,13 +37,25 @@ static void add_oci_mount(cJSON *mounts, const char *type, const char *path, con
     cJSON_AddItemToArray(mounts, mount);
 }
 
+static bool may_change(const struct mount *mount)
+{
+    struct stat st;
+
+    /* gVisor has a /sys of its own. A file in the home shows with the home, if it shows at all. */
+    if (mount->kind == MOUNT_SNAPSHOT || path_within(mount->target, "/sys"))
+        return false;
+    if (mount->is_optional)
+        return mount->kind == MOUNT_READ && stat(mount->target, &st) == 0 && S_ISDIR(st.st_mode);
+    return mount->kind == MOUNT_SCRATCH || mount->access != ACCESS_PUBLIC;
+}
+
 /* The root shows every mount already, but is cached as if nothing else could change it. */
 static void add_oci_mounts(cJSON *mounts, const struct plan *plan)
 {
     for (size_t i = 0; i < plan->mount_count; i++) {
         const struct mount *mount = &plan->mounts[i];
 
-        if (mount->kind == MOUNT_SCRATCH || mount->access != ACCESS_PUBLIC)
+        if (may_change(mount))
             add_oci_mount(mounts, "bind", mount->target, mount->kind == MOUNT_READ ? "ro" : "rw");
     }
     add_oci_mount(mounts, "tmpfs", BUNDLE, "ro");
@@ -56,7 +68,7 @@ static bool has_guarded_environment(const struct plan_inputs *inputs)
     const char *environment = inputs->python ? inputs->python->environment : NULL;
     const char *relative = environment ? path_within(environment, inputs->workspace) : NULL;
 
-    if (!relative || !*relative || inputs->substitute)
+    if (!relative || !*relative || inputs->substitute || inputs->python_has_layer)
         return false;
     STRV_FOREACH(pattern, &inputs->profile->workspace.unprotect)
         if (fnmatch(pattern, relative, 0) == 0)
@@ -97,13 +109,13 @@ static int adapt(struct plan *plan, const struct plan_inputs *inputs, struct err
     plan_add_mount(plan, MOUNT_READ, RUNSC, runsc)->access = ACCESS_REACH;
     plan_add_mount(plan, MOUNT_SCRATCH, STATE, "");
     plan_add_mount(plan, MOUNT_EMBEDDED, PRELOAD, "statx.so");
-    plan_add_mount(plan, MOUNT_TEXT, "/etc/ld.so.preload", PRELOAD "\n");
-    /* It wants somewhere to mount its own. */
-    plan_add_mount(plan, MOUNT_TEXT, "/sys/.keep", "");
+
+    enum mount_outer etc = plan_mount_at(plan, "/etc") ? OUTER_SNAPSHOT : OUTER_EMPTY;
+    plan_add_mount(plan, MOUNT_TEXT, "/etc/ld.so.preload", PRELOAD "\n")->outer = etc;
 
     /* The proxy listens in bubblewrap's network namespace, which only host sockets can reach. */
     strv_add(&plan->command, GUEST_BINARY, "__runtime", "gvisor", RUNSC, "--rootless",
-             "--ignore-cgroups", ("--root=" STATE),
+             "--ignore-cgroups", "--overlay2=none", ("--root=" STATE),
              inputs->profile->network.allow.len ? "--network=host" : "--network=none", "run",
              ("--bundle=" BUNDLE), "codecell");
     /* Told that they are root, these would act like it. */

@@ -3,7 +3,6 @@
 #include "base/fd.h"
 #include "sandbox/drop_root.h"
 
-#include <sched.h>
 #include <stdio.h>
 
 #define FIRST_EXTRA_FD 3
@@ -46,8 +45,7 @@ int launch_start(uv_loop_t *loop, const struct launch *launch, const struct reso
 {
     cleanup_strv struct strv argv = { 0 }, group_words = { 0 };
     const struct identity *identity = &launch->plan->identity;
-    const int namespaces[] = { launch->plan->user_namespace, launch->plan->mount_namespace };
-    int fds[FIRST_EXTRA_FD + LAUNCH_MAX_FDS + ARRAY_LEN(namespaces)] = { stream, -1, diagnostics };
+    int fds[FIRST_EXTRA_FD + LAUNCH_MAX_FDS] = { stream, -1, diagnostics };
     size_t fd_count = FIRST_EXTRA_FD + launch->fd_count;
 
     if (launch->error)
@@ -58,12 +56,6 @@ int launch_start(uv_loop_t *loop, const struct launch *launch, const struct reso
     resource_group_describe(group, &group_words);
     STRV_FOREACH(word, &group_words)
         strv_add(&argv, "-c", word);
-    ARRAY_FOREACH(namespace, namespaces) {
-        if (*namespace >= 0) {
-            strv_addf(&argv, "-n%zu", fd_count);
-            fds[fd_count++] = *namespace;
-        }
-    }
     if (identity->drops_root) {
         strv_add_all(&argv, &launch->staged);
         strv_addf(&argv, "-u%u:%u", identity->host_uid, identity->host_gid);
@@ -81,29 +73,16 @@ int launch_start(uv_loop_t *loop, const struct launch *launch, const struct reso
     return child_start(loop, &spec, on_exit, data, ret);
 }
 
-static int join_namespaces(const struct strv *descriptors, struct error *err)
-{
-    STRV_FOREACH(number, descriptors) {
-        cleanup_fd int fd = (int)strtol(number, NULL, 10);
-
-        if (setns(fd, 0) < 0)
-            return fail_errno(err, "cannot join the namespace that the branch is mounted in");
-    }
-    return 0;
-}
-
 static int prepare_and_execute(int argc, char **argv, struct error *err)
 {
-    cleanup_strv struct strv group_words = { 0 }, namespaces = { 0 };
+    cleanup_strv struct strv group_words = { 0 };
     cleanup_free struct staged_mount *mounts = xcalloc(argc, sizeof *mounts);
     struct identity identity = { 0 };
     size_t mount_count = 0;
 
-    for (int option; (option = getopt(argc, argv, "+c:n:r:o:u:")) != -1;) {
+    for (int option; (option = getopt(argc, argv, "+c:r:o:u:")) != -1;) {
         if (option == 'c')
             strv_add(&group_words, optarg);
-        else if (option == 'n')
-            strv_add(&namespaces, optarg);
         else if (option == 'r' || option == 'o')
             mounts[mount_count++] =
                 (struct staged_mount){ .path = optarg, .as_owner = option == 'o' };
@@ -116,7 +95,7 @@ static int prepare_and_execute(int argc, char **argv, struct error *err)
     if (optind == argc)
         return fail(err, -EINVAL, "__launch is for codecell's own use");
 
-    int r = resource_group_enter(&group_words, err) ?: join_namespaces(&namespaces, err);
+    int r = resource_group_enter(&group_words, err);
     if (r == 0 && identity.drops_root)
         r = drop_root(&identity, mounts, mount_count, err);
     if (r < 0)

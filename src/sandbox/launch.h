@@ -6,7 +6,7 @@
 #include "limits/resource_group.h"
 #include "sandbox/plan.h"
 
-#define LAUNCH_MAX_FDS 32
+#define LAUNCH_MAX_FDS 128
 
 struct launch {
     const struct plan *plan;
@@ -31,7 +31,7 @@ int launch_start(uv_loop_t *loop, const struct launch *launch, const struct reso
                  struct child **ret);
 
 /* The launcher: `codecell __launch OPTION... -- COMMAND`, with -c for each of the resource group's
- * words, -n for each namespace to join, -r or -o for each path to stage, and -u UID:GID to drop
+ * words, -r or -o for each path to stage, and -u UID:GID to drop
  * root. It exits with LAUNCH_FAILED, and a sentence on standard error, if it gets no further. */
 #define LAUNCH_FAILED 125
 int launch_main(int argc, char **argv);

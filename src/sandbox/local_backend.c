@@ -96,7 +96,7 @@ static int prepare(struct backend *backend, struct error *err)
         r = filters_build(profile, pin_cpus, backend->runtime->traits.loads_seccomp,
                           &backend->filters, err);
     }
-    return r == 0 && local->probe ? -EINPROGRESS : r;
+    return r == 0 && (!system_prepare(backend->system) || local->probe) ? -EINPROGRESS : r;
 }
 
 static int start(struct backend *backend, const struct plan *plan, struct sandbox **ret,
@@ -117,6 +117,7 @@ static void free_backend(struct backend *backend)
     struct local_backend *local = LOCAL(backend);
 
     command_abandon(local->probe);
+    system_free(backend->system);
     limiter_free(local->limiter);
     free(local->bwrap.path);
     free(local);
@@ -128,5 +129,7 @@ struct backend *local_backend_new(const struct backend_options *options)
     struct local_backend *local = xnew(struct local_backend);
 
     local->backend = (struct backend){ &ops, *options };
+    local->backend.system =
+        system_new(options->loop, options->state_dir, options->on_probed, options->data);
     return &local->backend;
 }

@@ -14,6 +14,7 @@ struct local_sandbox {
     uv_loop_t *loop;
     struct limiter *limiter;
     struct resource_group *group;
+    struct identity identity;
     struct child *runtime; /* NULL once it has exited */
     struct timer kill_timer;
     bool is_freed;   /* and waits only for the runtime to exit */
@@ -109,8 +110,8 @@ static int guard(struct sandbox *sandbox, const struct guard_anchor *anchor,
 {
     struct local_sandbox *local = LOCAL(sandbox);
 
-    return guard_start(local->loop, local->mounts, anchor, guards, on_guarded, local,
-                       &local->guarding);
+    return guard_start(local->loop, local->mounts, &local->identity, anchor, guards, on_guarded,
+                       local, &local->guarding);
 }
 
 static void on_listening(void *data, struct command_result *result)
@@ -237,6 +238,10 @@ static void explain_exit(const struct local_sandbox *local, int exit_code, struc
              len > 0 ? ": " : "", said);
     } else if (exit_code == LAUNCH_FAILED) {
         fail(why, 0, "%s", said);
+    } else if (strstr(said, "Unknown option")) {
+        fail(why, 0,
+             "%s is older than bubblewrap 0.6 (%s). Upgrade it, or put a newer one first on PATH",
+             local->sandbox.backend->program, said);
     } else {
         struct machine_facts facts = machine_facts_read();
 
@@ -317,6 +322,7 @@ int local_sandbox_start(struct backend *backend, const struct bwrap *bwrap, stru
         .loop = backend->options.loop,
         .limiter = limiter,
         .group = group,
+        .identity = plan->identity,
         .diagnostics = -1,
         .guest = -1,
         .mounts = -1,

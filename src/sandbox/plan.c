@@ -2,81 +2,12 @@
 
 #include "base/path.h"
 #include "sandbox/environment.h"
+#include "sandbox/plan_system.h"
 #include "sandbox/runtime.h"
 
 #include <errno.h>
 #include <glob.h>
 #include <sys/stat.h>
-
-static const char *const system_paths[] = {
-    "/usr",
-    "/{bin,sbin,lib,lib32,lib64,libx32}",
-    "/nix/store",
-    /* From /etc, only what programs need to run, and nothing that may hold a secret. */
-    "/etc/{alternatives,ld.so.cache,localtime,os-release,mime.types,protocols,services}",
-    "/etc/ssl/{certs,cert.pem,openssl.cnf}",
-    "/etc/pki/{ca-trust/extracted,tls/certs,tls/cert.pem,tls/openssl.cnf}",
-    "/etc/{ca-certificates/extracted,crypto-policies}",
-    "/etc/{fonts,matplotlibrc,ImageMagick-*,java-*-openjdk,R}",
-};
-
-struct mount *plan_add_mount(struct plan *plan, enum mount_kind kind, const char *target,
-                             const char *source)
-{
-    plan->mounts = xreallocarray(plan->mounts, plan->mount_count + 1, sizeof *plan->mounts);
-
-    struct mount *mount = &plan->mounts[plan->mount_count++];
-    *mount = (struct mount){ .kind = kind, .target = xstrdup(target), .source = xstrdup(source) };
-    return mount;
-}
-
-static void mount_done(struct mount *mount)
-{
-    free(mount->target);
-    free(mount->source);
-}
-
-static bool is_bind(const struct mount *mount)
-{
-    return mount->kind == MOUNT_READ || mount->kind == MOUNT_WRITE;
-}
-
-/* A host path appears at its real path, with a link from the name it was asked for by. A second
- * view of the same files would lack the guards of the first. */
-static int add_host_path(struct plan *plan, const char *path, enum mount_kind kind,
-                         enum mount_access access)
-{
-    cleanup_free char *real = realpath(path, NULL);
-    struct stat st;
-
-    if (!real || stat(real, &st) < 0)
-        return -errno;
-    if (access == ACCESS_REACH && (kind == MOUNT_WRITE || !(st.st_mode & S_IROTH)))
-        access = ACCESS_AS_OWNER;
-
-    struct mount *mount = plan_add_mount(plan, kind, real, real);
-    mount->access = access;
-    mount->inode = access == ACCESS_PUBLIC ? 0 : st.st_ino;
-    if (!streq(path, real))
-        plan_add_mount(plan, MOUNT_SYMLINK, path, real);
-    return 0;
-}
-
-static void add_system(struct plan *plan)
-{
-    ARRAY_FOREACH(pattern, system_paths) {
-        glob_t found = { 0 };
-
-        glob(*pattern, GLOB_BRACE, NULL, &found);
-        /* One that cannot be resolved is simply not there. */
-        for (size_t i = 0; i < found.gl_pathc; i++)
-            add_host_path(plan, found.gl_pathv[i], MOUNT_READ, ACCESS_PUBLIC);
-        globfree(&found);
-    }
-    plan_add_mount(plan, MOUNT_SCRATCH, "/tmp", "");
-    plan_add_mount(plan, MOUNT_SCRATCH, "/run", "");
-    plan_add_mount(plan, MOUNT_SCRATCH, "/dev/shm", "");
-}
 
 /* Last, since one of the user's directories may lie there. */
 static void add_var_tmp(struct plan *plan)
@@ -87,48 +18,87 @@ static void add_var_tmp(struct plan *plan)
     plan_add_mount(plan, MOUNT_SYMLINK, "/var/tmp", "/tmp");
 }
 
-static void add_accounts(struct plan *plan)
+static void add_share(struct plan *plan, const struct plan_inputs *inputs,
+                      const struct share *share)
 {
-    uid_t uid = plan->runtime->shows_root ? 0 : plan->identity.uid;
-    gid_t gid = plan->runtime->shows_root ? 0 : plan->identity.gid;
-    cleanup_free char *passwd = xasprintf("sandbox:x:%u:%u:codecell:" SANDBOX_HOME ":/bin/bash\n"
-                                          "nobody:x:65534:65534::/nonexistent:/bin/false\n",
-                                          uid, gid);
-    cleanup_free char *group = xasprintf("sandbox:x:%u:\nnogroup:x:65534:\n", gid);
+    static const enum mount_kind kinds[] = {
+        [SHARE_DIR] = MOUNT_READ,  [SHARE_CACHE] = MOUNT_PRIVATE, [SHARE_FILE] = MOUNT_READ,
+        [SHARE_TEXT] = MOUNT_TEXT, [SHARE_SCRIPT] = MOUNT_SCRIPT, [SHARE_LINK] = MOUNT_SYMLINK,
+    };
+    struct mount *mount =
+        plan_add_mount(plan, kinds[share->kind], pathmap_path(share), share->view ?: share->source);
+    struct stat st;
 
-    plan_add_mount(plan, MOUNT_TEXT, "/etc/passwd", passwd);
-    plan_add_mount(plan, MOUNT_TEXT, "/etc/group", group);
-    plan_add_mount(plan, MOUNT_TEXT, "/etc/nsswitch.conf",
-                   "passwd: files\ngroup: files\nhosts: files\n");
+    mount->is_optional = true;
+    if (share->means == MEANS_OVERLAY) {
+        mount->namespace = inputs->share_namespace;
+    } else if (mount->kind == MOUNT_READ && stat(share->source, &st) == 0) {
+        bool is_open = share->is_public || (!S_ISDIR(st.st_mode) && st.st_mode & S_IROTH);
+
+        mount->access = is_open ? ACCESS_REACH : ACCESS_AS_OWNER;
+        mount->inode = st.st_ino;
+    }
 }
 
-static void add_hosts(struct plan *plan)
+/* Packages for a read-only virtual environment go to the user site, where they come before its
+ * own. The user's must not. */
+static bool is_lent_to_python(const struct plan_inputs *inputs, const struct share *share)
 {
-    char kept[HOST_NAME_MAX + 1] = "";
+    const struct python *python = inputs->python;
+    const char *place = path_within(pathmap_path(share), path_home());
 
-    if (plan->keeps_hostname)
-        gethostname(kept, sizeof kept);
-
-    cleanup_free char *hosts = xasprintf(
-        "127.0.0.1 localhost " SANDBOX_HOSTNAME "%s%s\n::1 localhost\n", *kept ? " " : "", kept);
-    plan_add_mount(plan, MOUNT_TEXT, "/etc/hosts", hosts);
+    return python && python->environment && !python->is_conda && !inputs->python_has_layer &&
+           place && after_prefix(place, ".local/lib/python");
 }
 
-static int add_python(struct plan *plan, const struct python *python, struct error *err)
+static void add_shares(struct plan *plan, const struct plan_inputs *inputs)
 {
+    PATHMAP_FOREACH(struct share, share, &inputs->toolchains->shares)
+        if ((!share_is_dir(share) || share->means == MEANS_OVERLAY || share->means == MEANS_BIND) &&
+            !is_lent_to_python(inputs, share))
+            add_share(plan, inputs, share);
+}
+
+/* A script rather than a link, or a virtual environment made with it would lead here. */
+static void add_python_command(struct plan *plan, const char *name, const struct python *python)
+{
+    cleanup_free char *path = path_join(SANDBOX_BIN, name), *old = path_join(SANDBOX_OLD_BIN, name);
+    cleanup_buf struct buf script = { 0 };
+
+    buf_add_str(&script, "#!/bin/sh\nexec ");
+    buf_add_shell_word(&script, python->path);
+    buf_add_str(&script, " \"$@\"\n");
+    plan_add_mount(plan, MOUNT_SCRIPT, path, script.data);
+    plan_add_mount(plan, MOUNT_SYMLINK, old, python->path);
+}
+
+static void add_kept_packages(struct plan *plan, const struct plan_inputs *inputs)
+{
+    cleanup_free char *source = path_join(inputs->home, ".local/lib");
+    struct mount *mount = plan_add_mount(plan, MOUNT_READ, SANDBOX_KEPT_LIB, source);
+
+    mount->is_optional = mount->is_late = true;
+}
+
+static int add_python(struct plan *plan, const struct plan_inputs *inputs, struct error *err)
+{
+    const struct python *python = inputs->python;
+
     STRV_FOREACH(prefix, &python->prefixes)
-        if (add_host_path(plan, prefix, MOUNT_READ, ACCESS_REACH) < 0)
+        if (plan_add_host_path(plan, prefix, MOUNT_READ, ACCESS_REACH) < 0)
             return fail_errno(err, "cannot show %s, which Python needs, in the sandbox", prefix);
     for (size_t i = 0; i < python->link_count; i++)
         plan_add_mount(plan, MOUNT_SYMLINK, python->links[i].path, python->links[i].target);
 
     /* An environment's bin directory has both names, and a link from outside would lose it. */
     if (!python->environment) {
-        plan_add_mount(plan, MOUNT_SYMLINK, SANDBOX_BIN "/python", python->path);
-        plan_add_mount(plan, MOUNT_SYMLINK, SANDBOX_BIN "/python3", python->path);
+        add_python_command(plan, "python", python);
+        add_python_command(plan, "python3", python);
     } else if (!python->is_conda) {
         plan_add_mount(plan, MOUNT_EMBEDDED, ENVIRONMENT_SITE_DIR "/sitecustomize.py",
                        "src/sandbox/sitecustomize.py");
+        if (inputs->python_has_layer && inputs->home_has_packages)
+            add_kept_packages(plan, inputs);
     }
     return 0;
 }
@@ -168,8 +138,8 @@ static int add_profile_mounts(struct plan *plan, const struct plan_inputs *input
                         "the profile mounts %s, which goes through a symlink that sandboxed code "
                         "could change. Name the directory that it leads to instead",
                         mount->path);
-        if (add_host_path(plan, mount->path, mount->write ? MOUNT_WRITE : MOUNT_READ,
-                          ACCESS_REACH) < 0)
+        if (plan_add_host_path(plan, mount->path, mount->write ? MOUNT_WRITE : MOUNT_READ,
+                               ACCESS_REACH) < 0)
             return fail(err, -ENOENT,
                         "the profile mounts %s: %s. Create it, or take it out of \"mounts\"",
                         mount->path, strerror(errno));
@@ -188,7 +158,7 @@ static int add_devices(struct plan *plan, const char *pattern, struct error *err
     /* Never a block device: that would be the whole of a disk. */
     for (size_t i = 0; i < found.gl_pathc; i++)
         if (stat(found.gl_pathv[i], &st) == 0 && S_ISCHR(st.st_mode))
-            added += add_host_path(plan, found.gl_pathv[i], MOUNT_DEVICE, ACCESS_PUBLIC) == 0;
+            added += plan_add_host_path(plan, found.gl_pathv[i], MOUNT_DEVICE, ACCESS_PUBLIC) == 0;
     globfree(&found);
     if (is_exact && !added)
         return fail(err, -ENODEV,
@@ -198,80 +168,50 @@ static int add_devices(struct plan *plan, const char *pattern, struct error *err
     return 0;
 }
 
+static void add_home(struct plan *plan, const struct plan_inputs *inputs)
+{
+    plan_add_mount(plan, MOUNT_PRIVATE, plan->home, inputs->home)->access = ACCESS_AS_OWNER;
+    if (streq(plan->home, SANDBOX_HOME))
+        return;
+    plan_add_mount(plan, MOUNT_SYMLINK, SANDBOX_HOME, plan->home);
+    if (!streq(path_home_alias(), plan->home))
+        plan_add_mount(plan, MOUNT_SYMLINK, path_home_alias(), plan->home);
+}
+
 static int add_users_paths(struct plan *plan, const struct plan_inputs *inputs, struct error *err)
 {
     enum workspace_mode mode = inputs->profile->workspace.mode;
 
-    plan_add_mount(plan, MOUNT_WRITE, SANDBOX_HOME, inputs->home)->access = ACCESS_AS_OWNER;
     if (mode == WORKSPACE_NONE)
         return 0;
+    if (inputs->repository &&
+        plan_add_host_path(plan, inputs->repository, MOUNT_READ, ACCESS_AS_OWNER) < 0)
+        return fail_errno(err, "cannot show the repository %s in the sandbox", inputs->repository);
 
     enum mount_kind kind = mode == WORKSPACE_READ ? MOUNT_READ : MOUNT_WRITE;
-    if (inputs->substitute)
-        plan_add_mount(plan, kind, inputs->workspace, inputs->substitute->path)->access =
-            ACCESS_AS_OWNER;
-    else if (add_host_path(plan, inputs->workspace, kind, ACCESS_AS_OWNER) < 0)
+    if (inputs->substitute) {
+        struct mount *mount =
+            plan_add_mount(plan, kind, inputs->workspace, inputs->substitute->path);
+
+        mount->access = ACCESS_AS_OWNER;
+        mount->namespace = inputs->substitute->namespace;
+    } else if (plan_add_host_path(plan, inputs->workspace, kind, ACCESS_AS_OWNER) < 0) {
         return fail_errno(err, "cannot use the workspace %s", inputs->workspace);
+    }
 
     if (inputs->workspace_alias)
         plan_add_mount(plan, MOUNT_SYMLINK, inputs->workspace_alias, inputs->workspace);
     if (!inputs->git_is_writable || inputs->substitute)
         kind = MOUNT_READ;
     STRV_FOREACH(dir, &inputs->git_dirs)
-        if (add_host_path(plan, dir, kind, ACCESS_AS_OWNER) < 0)
+        if (plan_add_host_path(plan, dir, kind, ACCESS_AS_OWNER) < 0)
             return fail_errno(err, "cannot show the git directory %s in the sandbox", dir);
     return 0;
 }
 
-/* The last of the first `count` mounts that holds `path`: the one that shows there. */
-static const struct mount *mount_holding(const struct plan *plan, size_t count, const char *path)
-{
-    while (count-- > 0)
-        if (path_within(path, plan->mounts[count].target))
-            return &plan->mounts[count];
-    return NULL;
-}
-
-/* Whether `mount` adds anything to `outer`, and may be left to the runtime. */
-static bool is_needed(struct plan *plan, const struct mount *mount, const struct mount *outer)
-{
-    if (!outer || outer->kind == MOUNT_SCRATCH)
-        return true;
-    /* Older bubblewraps follow symlinks to a mount point, so code must not have had a hand in it.
-     */
-    if (outer->kind == MOUNT_WRITE && mount->kind == MOUNT_READ)
-        strv_add(&plan->guards.read_only, mount->target);
-    if (outer->kind != MOUNT_READ || mount->kind == MOUNT_SYMLINK)
-        return false;
-    return mount->kind != MOUNT_READ || mount->access == ACCESS_AS_OWNER;
-}
-
-/* Puts parents first, keeping the order of equals, and drops what an outer mount already shows. */
-static void arrange(struct plan *plan)
-{
-    struct mount *mounts = plan->mounts;
-    size_t kept = 0;
-
-    for (size_t i = 1; i < plan->mount_count; i++) {
-        struct mount moving = mounts[i];
-        size_t at = i;
-
-        for (; at > 0 && strcmp(mounts[at - 1].target, moving.target) > 0; at--)
-            mounts[at] = mounts[at - 1];
-        mounts[at] = moving;
-    }
-    for (size_t i = 0; i < plan->mount_count; i++) {
-        if (is_needed(plan, &mounts[i], mount_holding(plan, kept, mounts[i].target)))
-            mounts[kept++] = mounts[i];
-        else
-            mount_done(&mounts[i]);
-    }
-    plan->mount_count = kept;
-}
-
 static bool is_writable(const struct plan *plan, const char *path)
 {
-    const struct mount *mount = mount_holding(plan, plan->mount_count, path);
+    const struct mount *mount = plan_mount_at(plan, path);
 
     STRV_FOREACH(guarded, &plan->guards.read_only)
         if (path_within(path, guarded))
@@ -283,12 +223,12 @@ static int check_arrangement(const struct plan *plan, const struct plan_inputs *
                              struct error *err)
 {
     static const char *const own_paths[] = { "/proc", "/dev", "/etc", "/run" };
-    const struct mount *workspace = mount_holding(plan, plan->mount_count, inputs->workspace);
+    const struct mount *workspace = plan_mount_at(plan, inputs->workspace);
 
     ARRAY_FOREACH(path, own_paths) {
-        const struct mount *mount = mount_holding(plan, plan->mount_count, *path);
+        const struct mount *mount = plan_mount_at(plan, *path);
 
-        if (mount && is_bind(mount))
+        if (mount && mount_is_bind(mount))
             return fail(err, -EINVAL,
                         "%s cannot be mounted or be the workspace, since the sandbox has its own. "
                         "Name the directories in it that the code needs",
@@ -315,10 +255,22 @@ static int check_arrangement(const struct plan *plan, const struct plan_inputs *
 static void guard_if_shown(const struct plan *plan, const char *path, struct strv *guards)
 {
     cleanup_free char *real = realpath(path, NULL);
-    const struct mount *mount = real ? mount_holding(plan, plan->mount_count, real) : NULL;
+    const struct mount *mount = real ? plan_mount_at(plan, real) : NULL;
 
-    if (mount && is_bind(mount))
+    if (mount && mount_is_bind(mount))
         strv_add(guards, real);
+}
+
+/* Not in the profile's own mounts, which show all that they name. */
+static void hide_in_shares(struct plan *plan, const struct strv *paths)
+{
+    STRV_FOREACH(path, paths) {
+        const struct mount *mount = plan_mount_at(plan, path);
+
+        if (mount && (mount_is_bind(mount) || mount->kind == MOUNT_PRIVATE) &&
+            (mount->is_optional || mount->access == ACCESS_PUBLIC))
+            strv_add(&plan->guards.hidden, path);
+    }
 }
 
 int plan_build(const struct plan_inputs *inputs, struct plan *ret, struct error *err)
@@ -330,22 +282,21 @@ int plan_build(const struct plan_inputs *inputs, struct plan *ret, struct error 
         .runtime = inputs->runtime,
         .identity = *inputs->identity,
         .limits = inputs->profile->limits,
-        .user_namespace = inputs->substitute ? inputs->substitute->user_namespace : -1,
-        .mount_namespace = inputs->substitute ? inputs->substitute->mount_namespace : -1,
+        .home = inputs->toolchains->has_home ? path_home() : SANDBOX_HOME,
     };
 
-    add_system(&plan);
-    add_accounts(&plan);
-    add_hosts(&plan);
+    plan_add_system(&plan, inputs);
+    add_home(&plan, inputs);
+    add_shares(&plan, inputs);
     int r = add_users_paths(&plan, inputs, err) ?: add_profile_mounts(&plan, inputs, err);
     STRV_FOREACH(pattern, &inputs->profile->devices)
         r = r ?: add_devices(&plan, pattern, err);
     if (r == 0 && inputs->python)
-        r = add_python(&plan, inputs->python, err);
+        r = add_python(&plan, inputs, err);
     if (r < 0)
         return r;
     add_var_tmp(&plan);
-    arrange(&plan);
+    plan_arrange(&plan);
 
     r = check_arrangement(&plan, inputs, err);
     if (r < 0)
@@ -357,44 +308,15 @@ int plan_build(const struct plan_inputs *inputs, struct plan *ret, struct error 
         guard_if_shown(&plan, path, &plan.guards.read_only);
     if (!has_workspace)
         guard_if_shown(&plan, inputs->workspace, &plan.guards.hidden);
+    hide_in_shares(&plan, &inputs->toolchains->hidden);
+    hide_in_shares(&plan, inputs->share_endpoints);
 
-    environment_build(inputs->profile, inputs->python, &inputs->proxy_env, &plan.env);
-    r = plan.runtime->adapt(&plan, inputs, err);
+    environment_build(&plan, inputs);
+    r = plan.runtime->adapt(&plan, inputs, err) ?: plan_furnish_snapshot(&plan, err);
     if (r < 0)
         return r;
 
     *ret = plan;
     plan = (struct plan){ 0 };
     return 0;
-}
-
-bool plan_is_current(const struct plan *plan)
-{
-    for (size_t i = 0; i < plan->mount_count; i++) {
-        const struct mount *mount = &plan->mounts[i];
-        struct stat st;
-
-        if (mount->inode && (stat(mount->source, &st) < 0 || st.st_ino != mount->inode))
-            return false;
-    }
-    return true;
-}
-
-void guard_paths_done(struct guard_paths *guards)
-{
-    strv_done(&guards->read_only);
-    strv_done(&guards->hidden);
-    strv_done(&guards->lifted);
-}
-
-void plan_done(struct plan *plan)
-{
-    for (size_t i = 0; i < plan->mount_count; i++)
-        mount_done(&plan->mounts[i]);
-    free(plan->mounts);
-    guard_paths_done(&plan->guards);
-    strv_done(&plan->env);
-    strv_done(&plan->command);
-    free(plan->cwd);
-    *plan = (struct plan){ 0 };
 }

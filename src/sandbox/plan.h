@@ -4,11 +4,14 @@
 #include "profile/profile.h"
 #include "python/python.h"
 #include "sandbox/identity.h"
+#include "system/system.h"
+#include "toolchain/toolchains.h"
 
-/* Inside the sandbox. The home is not at the user's own path: the workspace usually lies there,
- * and nothing may be mounted beneath a directory that code can write. */
-#define SANDBOX_HOME "/.codecell/home"
-#define SANDBOX_BIN "/.codecell/bin"
+/* Inside the sandbox. */
+#define SANDBOX_HOME "/.codecell/home" /* a link to the home, if that is at the user's own path */
+#define SANDBOX_KEPT_LIB "/.codecell/kept" /* ~/.local/lib, without the user's own files */
+#define SANDBOX_BIN "/.codecell/commands"
+#define SANDBOX_OLD_BIN "/.codecell/bin" /* where the environments that 0.1.0 made lead */
 #define SANDBOX_EMPTY_FILE "/.codecell/sealed/file"
 #define SANDBOX_EMPTY_DIR "/.codecell/sealed/dir"
 #define SANDBOX_PIN_DIR "/.codecell/sealed/pins"
@@ -19,9 +22,12 @@ enum mount_kind {
     MOUNT_READ,     /* `source` is a real path on the host */
     MOUNT_WRITE,    /* the same */
     MOUNT_DEVICE,   /* the same */
+    MOUNT_PRIVATE,  /* writable, but what is written is not the user's: the home, or a layer */
+    MOUNT_SNAPSHOT, /* a read-only copy of what is at its path */
     MOUNT_SCRATCH,  /* an empty directory in memory */
     MOUNT_SYMLINK,  /* `source` is what it leads to */
     MOUNT_TEXT,     /* `source` is the file's contents */
+    MOUNT_SCRIPT,   /* the same, and it is executable */
     MOUNT_EMBEDDED, /* `source` names a file in this binary */
 };
 
@@ -32,18 +38,37 @@ enum mount_access {
     ACCESS_AS_OWNER, /* code acts as the owner of its top directory */
 };
 
+/* What a mount lies in, and so who makes its mount point. */
+enum mount_outer {
+    OUTER_EMPTY, /* the runtime does */
+    OUTER_SNAPSHOT,
+    OUTER_OTHER, /* it is there, or is made in the home along with the mount */
+};
+
 struct mount {
     enum mount_kind kind;
     enum mount_access access;
     char *target, *source;
-    ino_t inode; /* of a source that the user may replace, else 0 */
+    ino_t inode;      /* of a source that the user may replace, else 0 */
+    int namespace;    /* in which `source` is found: borrowed, or -1 for our own */
+    bool is_optional; /* a sandbox can do without it */
+    bool is_late;     /* is made along with the first guards */
+    enum mount_outer outer;
 };
 
-/* Absolute paths to mount over once the sandbox is up; see guard.h. */
+static inline bool mount_is_bind(const struct mount *mount)
+{
+    return mount->kind == MOUNT_READ || mount->kind == MOUNT_WRITE;
+}
+
+/* What to mount once the sandbox is up; see guard.h. Paths are absolute. */
 struct guard_paths {
     struct strv read_only, hidden;
     struct strv
         lifted; /* files that may have been hidden, and directories that may have been guarded */
+    const struct plan *plan; /* the first time, for its late mounts; else NULL */
+    struct mount *layers;    /* to lay over Python environments; their strings are borrowed */
+    size_t layer_count;
 };
 
 /* A directory that must still be at its path in the sandbox. Code can move the directories above
@@ -55,8 +80,8 @@ struct guard_anchor {
 
 /* Something to show in the workspace's place. */
 struct substitute {
-    const char *path; /* valid within these namespaces: borrowed, and each -1 for our own */
-    int user_namespace, mount_namespace;
+    const char *path;
+    int namespace; /* as a mount has it */
 };
 
 struct plan {
@@ -65,12 +90,12 @@ struct plan {
     struct guard_paths guards; /* those that do not come from the workspace */
     struct strv env;
     char *cwd;
+    const char *home; /* inside; static */
     bool keeps_hostname;
     const struct runtime *runtime;
     struct strv command; /* of process 1 */
     struct identity identity;
     struct limits limits;
-    int user_namespace, mount_namespace; /* to start from, as a substitute has them */
 };
 
 struct plan_inputs {
@@ -81,7 +106,13 @@ struct plan_inputs {
     const char *workspace;               /* a real path, kept out of sight in mode none */
     const char *workspace_alias;         /* another name for it, or NULL */
     const struct substitute *substitute; /* or NULL */
-    const char *home;                    /* the directory behind SANDBOX_HOME */
+    const char *repository;              /* the top of one that holds the workspace, or NULL */
+    const char *home;                    /* the directory behind the sandbox's */
+    const struct system *system;         /* or NULL */
+    const struct toolchains *toolchains; /* with its shares provided */
+    int share_namespace;
+    const struct strv *share_endpoints;
+    bool python_has_layer, home_has_packages;
     struct strv git_dirs;
     bool git_is_writable, keeps_hostname;
     struct strv proxy_env;
@@ -92,9 +123,20 @@ struct plan_inputs {
 int plan_build(const struct plan_inputs *inputs, struct plan *ret, struct error *err);
 void plan_done(struct plan *plan);
 
+/* A host path appears at its real path, with a link from the name it was asked for by. A second
+ * view of the same files would lack the guards of the first. */
+int plan_add_host_path(struct plan *plan, const char *path, enum mount_kind kind,
+                       enum mount_access access);
+
 /* For a runtime, at paths that no other mount has. */
 struct mount *plan_add_mount(struct plan *plan, enum mount_kind kind, const char *target,
                              const char *source);
+
+/* Puts parents first, keeping the order of equals, and drops what an outer mount already shows. */
+void plan_arrange(struct plan *plan);
+
+/* The mount that shows at a path, or NULL if the sandbox has nothing there. */
+const struct mount *plan_mount_at(const struct plan *plan, const char *path);
 
 void guard_paths_done(struct guard_paths *guards);
 

@@ -13,6 +13,7 @@ struct backend_options {
     uv_loop_t *loop;
     const struct profile *profile;
     const char *untrusted; /* no program within it is run */
+    const char *state_dir;
     void (*on_probed)(void *data);
     void *data;
 };
@@ -27,6 +28,7 @@ struct backend {
     const char *program; /* that starts sandboxes, for people */
     bool keeps_hostname; /* sandboxes cannot have their own */
     struct filters filters;
+    struct system *system; /* if its sandboxes have the host's, else NULL */
 };
 
 typedef struct backend *backend_new_fn(const struct backend_options *options);

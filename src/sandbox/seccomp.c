@@ -63,6 +63,16 @@ static const char allowed[] =
     "mq_getsetattr mq_notify mq_open mq_timedreceive mq_timedsend mq_unlink msgctl msgget msgrcv "
     "msgsnd semctl semget semop semtimedop shmat shmctl shmdt shmget";
 
+/* An ordinary user is refused these anyway, and programs expect to be told so. Any other call seems
+ * not to exist, which makes them fall back on an older one. */
+static const char privileged[] =
+    "acct adjtimex bpf chroot clock_adjtime clock_settime delete_module fanotify_init finit_module "
+    "fsconfig fsmount fsopen fspick init_module ioperm iopl kexec_file_load kexec_load mount "
+    "mount_setattr move_mount open_by_handle_at open_tree perf_event_open pivot_root quotactl "
+    "reboot "
+    "setdomainname sethostname setns settimeofday swapoff swapon syslog umount2 userfaultfd "
+    "vhangup";
+
 /* Holds when (argument & mask) == value. Unused ones have no mask. */
 struct condition {
     unsigned argument;
@@ -95,6 +105,7 @@ static const struct syscall_rule allowed_when[] = {
     { "socket", 0, { IS(0, AF_INET6) } },
     { "socket", 0, { IS(0, AF_NETLINK), IS(2, NETLINK_ROUTE) } },
     { "socket", 0, { IS(0, AF_NETLINK), IS(2, NETLINK_SOCK_DIAG) } },
+    { "socket", EPERM, { IS(0, AF_PACKET) } },
     { "socketpair", 0, { IS(0, AF_UNIX) } },
     { "personality", 0, { IS(0, PER_LINUX) } },
     { "personality", 0, { IS(0, ADDR_NO_RANDOMIZE) } },
@@ -194,24 +205,33 @@ static int finish(struct builder *builder, struct buf *program)
     return r;
 }
 
+static void add_each(struct builder *builder, const char *list, int error)
+{
+    cleanup_strv struct strv names = { 0 };
+
+    strv_split(&names, list, " ");
+    STRV_FOREACH(name, &names)
+        add(builder, (struct syscall_rule){ name, error });
+}
+
 static int build_allow(struct buf *program)
 {
     struct builder builder = begin(SCMP_ACT_ERRNO(ENOSYS));
-    cleanup_strv struct strv names = { 0 };
 
-    strv_split(&names, allowed, " ");
-    STRV_FOREACH(name, &names)
-        add(&builder, (struct syscall_rule){ name });
+    add_each(&builder, allowed, 0);
+    add_each(&builder, privileged, EPERM);
     ARRAY_FOREACH(rule, allowed_when)
         add(&builder, *rule);
     return finish(&builder, program);
 }
 
-static void deny_mode_bit(struct builder *builder, mode_t bit)
+static void deny_mode_bit(struct builder *builder, mode_t bit, bool spares_chmod)
 {
     ARRAY_FOREACH(call, mode_setters) {
         struct syscall_rule rule = { call->syscall, EPERM, { HAS(call->mode, bit) } };
 
+        if (spares_chmod && strstr(call->syscall, "chmod"))
+            continue;
         if (call->follows_flags) {
             rule.conditions[1] = (struct condition)HAS(call->mode - 1, O_TMPFILE);
             add(builder, rule);
@@ -230,16 +250,23 @@ static void deny_namespaces(struct builder *builder)
     add(builder, (struct syscall_rule){ "unshare", EPERM, { HAS(0, CLONE_NEWTIME) } });
 }
 
-static int build_deny(bool pin_cpus, bool allow_namespaces, struct buf *program)
+enum filter_place {
+    AROUND_GUEST,
+    AROUND_RUNTIME, /* which makes namespaces */
+    WITHIN_RUNTIME,
+};
+
+static int build_deny(bool pin_cpus, enum filter_place place, struct buf *program)
 {
     struct builder builder = begin(SCMP_ACT_ALLOW);
 
     ARRAY_FOREACH(rule, denied)
         add(&builder, *rule);
-    if (!allow_namespaces)
+    if (place != AROUND_RUNTIME)
         deny_namespaces(&builder);
-    deny_mode_bit(&builder, S_ISUID);
-    deny_mode_bit(&builder, S_ISGID);
+    deny_mode_bit(&builder, S_ISUID, false);
+    /* See guest/setgid.h. */
+    deny_mode_bit(&builder, S_ISGID, place == AROUND_GUEST);
     if (pin_cpus)
         add(&builder, (struct syscall_rule){ "sched_setaffinity", EPERM });
     return finish(&builder, program);
@@ -265,7 +292,8 @@ int filters_build(const struct profile *profile, bool pin_cpus, bool is_outer, s
 {
     struct filters filters = { 0 };
 
-    int r = build_deny(pin_cpus, is_outer, &filters.deny) ?: build_narrow(profile, &filters.narrow);
+    int r = build_deny(pin_cpus, is_outer ? AROUND_RUNTIME : AROUND_GUEST, &filters.deny)
+                ?: build_narrow(profile, &filters.narrow);
     if (r == 0 && !is_outer)
         r = build_allow(&filters.allow);
     if (r < 0) {
@@ -283,7 +311,7 @@ int filters_load_nested(struct error *err)
     /* gVisor runs any filter, but fails the probes by which libseccomp finds that out. */
     seccomp_api_set(3);
 
-    int r = build_deny(false, false, &filters.deny) ?: build_allow(&filters.allow);
+    int r = build_deny(false, WITHIN_RUNTIME, &filters.deny) ?: build_allow(&filters.allow);
     if (r == 0)
         r = filter_load(&filters.deny) ?: filter_load(&filters.allow);
     return r < 0 ? fail(err, r, "cannot load the seccomp filter: %s", strerror(-r)) : 0;

@@ -1,7 +1,8 @@
-"""Lays ~/.local over the project's virtual environment, which is read-only in the sandbox.
+"""Gives the project's virtual environment pip, and what code has installed under ~/.local.
 
-Every Python there finds this through PYTHONPATH. The project's gets the user site that a virtual
-environment normally lacks, and pip installs to it. Other environments are left as they are.
+Every Python there finds this through PYTHONPATH. If the environment has no layer and so is
+read-only, it gets the user site that it normally lacks, and pip installs to that. Other
+environments are left as they are.
 """
 
 import os
@@ -16,6 +17,8 @@ if TYPE_CHECKING:
 HERE = os.path.dirname(__file__)
 PROJECT = os.environ.get("CODECELL_VENV", "")
 BASE = sys.base_prefix
+KEPT = f"/.codecell/kept/python{sys.version_info[0]}.{sys.version_info[1]}/site-packages"
+HAS_LAYER = os.access(PROJECT, os.W_OK)
 
 
 def add_user_site() -> None:
@@ -39,7 +42,7 @@ def spare_pips() -> "list[str]":
 class ProjectPip:
     @staticmethod
     def find_spec(name: str, path: "Any" = None, target: "Any" = None) -> "Any":
-        if name == "pip._internal":
+        if name == "pip._internal" and not HAS_LAYER:
             # In a virtual environment, pip will neither shadow a package nor remove a user's. It
             # tells by the two prefixes, which sysconfig must read while they are still true.
             __import__("sysconfig").get_config_vars()
@@ -70,7 +73,10 @@ def run_shadowed() -> None:
 
 sys.path[:] = [entry for entry in sys.path if entry != HERE]
 if sys.prefix == PROJECT:
-    add_user_site()
+    if not HAS_LAYER:
+        add_user_site()
+    elif os.path.isdir(KEPT):
+        site.addsitedir(KEPT)
     sys.meta_path.insert(0, ProjectPip)
 elif PROJECT and sys.prefix == BASE:
     sys.meta_path.insert(0, StrayPip)

@@ -95,6 +95,7 @@ void branches_tool(struct toolbox *toolbox, struct tool_call *call, const cJSON 
     struct context *context = toolbox->context;
     struct branch_request request = {
         .name = json_get_string(arguments, "branch"),
+        .path = json_get_string(arguments, "path"),
         .max_chars = toolbox->profile->output.max_chars,
         .by_person = call->caller.is_person,
         .on_done = on_done,
@@ -106,7 +107,9 @@ void branches_tool(struct toolbox *toolbox, struct tool_call *call, const cJSON 
     if (request.name && (request.verb == BRANCH_APPLY || request.verb == BRANCH_DISCARD))
         run = find_run_on(toolbox->engine, request.name);
 
-    if (run) {
+    if (request.path && request.verb != BRANCH_DIFF && request.verb != BRANCH_APPLY) {
+        reply_refusal(call, "`path` is for diff and apply. Leave it out");
+    } else if (run) {
         reply_refusal(call,
                       "run %s on the branch %s is still going. Wait for it with read_output, or "
                       "end it with stop_run",

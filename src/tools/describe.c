@@ -32,15 +32,16 @@ static void add_network(struct buf *text, const struct context *context)
     const struct profile *profile = context->profile;
 
     if (!profile->network.allow.len || !profile->sandbox.sockets) {
-        buf_add_str(text, " There is no network, so pip cannot download: use what is installed.");
+        buf_add_str(text,
+                    " There is no network, so use the packages that are installed or cached.");
         return;
     }
     buf_add_str(text, " The network reaches only ");
     describe_allowed_hosts(text, profile);
     buf_add_str(text, " (a proxy is already set).");
     if (profile->sandbox.subprocesses)
-        buf_add_str(text, " `pip install` from an allowed index goes to ~/.local, lasts across "
-                          "calls, and leaves the user's environment untouched.");
+        buf_add_str(text, " Packages installed from an allowed index last across calls, and leave "
+                          "the user's Python environments and caches untouched.");
 }
 
 static void add_workspace(struct buf *text, const struct context *context)
@@ -61,10 +62,12 @@ static void add_workspace(struct buf *text, const struct context *context)
                 buf_add_str(text, "Writes to it wait in the branch `" REVIEW_BRANCH
                                   "`, which later calls see and only the user can apply. ");
             buf_add_str(text, workspace_git_is_writable(profile)
-                                  ? "Editor settings and the virtual environment are read-only."
+                                  ? "Editor settings are read-only."
                                   : ".git is read-only (status, diff and log work; add and commit "
-                                    "do not), as are editor settings and the virtual environment.");
+                                    "do not), as are editor settings.");
         }
+        if (context->top)
+            buf_add_str(text, " The rest of its repository is read-only.");
         if (profile->workspace.hide.len) {
             buf_add_str(text, " These read as empty: ");
             add_names(text, &profile->workspace.hide);
@@ -90,6 +93,10 @@ static void add_mounts(struct buf *text, const struct profile *profile)
 static void add_surroundings(struct buf *text, const struct toolbox *toolbox)
 {
     add_workspace(text, toolbox->context);
+    if (toolbox->profile->toolchains.are_all)
+        buf_add_str(
+            text,
+            " The user's toolchains and package caches are there, but nothing else of their home.");
     add_mounts(text, toolbox->profile);
     add_network(text, toolbox->context);
 }
@@ -181,7 +188,7 @@ void describe_execute_code(const struct toolbox *toolbox, cJSON *definition)
         json_get(properties, "max_output"),
         xasprintf("The most characters to return. Default: %zu.", profile->output.max_chars));
 
-    languages_describe(profile, json_get(properties, "language"));
+    languages_describe(toolbox->context, json_get(properties, "language"));
     if (!profile_writes_workspace(profile)) {
         cJSON_DeleteItemFromObjectCaseSensitive(properties, "branch");
         cJSON_AddItemToArray(

@@ -2,6 +2,7 @@
 
 #include "exec/run_notices.h"
 #include "tools/describe.h"
+#include "tools/missing.h"
 
 static const char *const no_network[] = {
     "Network is unreachable",
@@ -25,8 +26,6 @@ static const char *const uv_without_environment[] = {
     "Virtual environments were not considered due to the `--system` flag",
     NULL,
 };
-/* With read_only: Rust words a failed call so, and pip does not. */
-static const char *const uv_changing_environment[] = { "(os error 30)", NULL };
 
 static bool shows(const struct buf *evidence, const char *const *symptoms)
 {
@@ -36,15 +35,31 @@ static bool shows(const struct buf *evidence, const char *const *symptoms)
     return false;
 }
 
-static const char *what_is_writable(const struct profile *profile, const struct buf *evidence)
+static bool names_toolchain(const struct context *context, const struct buf *evidence)
 {
+    PATHMAP_FOREACH(struct share, share, &context->software.toolchains.shares)
+        if (share->kind == SHARE_DIR && strstr(buf_str(evidence), pathmap_path(share)))
+            return true;
+    return false;
+}
+
+static const char *what_is_writable(const struct context *context, const struct buf *evidence)
+{
+    const struct profile *profile = context->profile;
+
+    if (names_toolchain(context, evidence))
+        return "The user's toolchains and their environments are read-only. Install into the "
+               "project or under ~/.local, or make a new environment; those last across calls.";
     if (!profile_writes_workspace(profile))
         return "Only /tmp and ~ are writable under this profile.";
     if (strstr(buf_str(evidence), ".git/") && !workspace_git_is_writable(profile))
         return ".git is read-only in the sandbox. Leave staging and committing to the user, who "
                "can also allow it with workspace.unprotect in the profile.";
-    return "Only the workspace, /tmp and ~ are writable, and in the workspace not .git, virtual "
-           "environments, .env files, or what editors, agents and hooks run unasked.";
+    if (context->monorepo)
+        return "Only the workspace, /tmp and ~ are writable. The rest of the repository is "
+               "read-only, unless the user starts codecell at its top.";
+    return "Only the workspace, /tmp and ~ are writable, and in the workspace not .git, .env "
+           "files, or what editors, agents and hooks run unasked.";
 }
 
 static void explain_network(const struct profile *profile, struct strv *notices)
@@ -58,7 +73,8 @@ static void explain_network(const struct profile *profile, struct strv *notices)
         buf_add_char(&text, '.');
     } else {
         buf_add_str(&text, "This profile has no network. The user can allow a host with "
-                           "--allow-host HOST, or PyPI with --profile packages.");
+                           "--allow-host HOST, or PyPI and the indexes in their settings with "
+                           "--profile packages.");
     }
     strv_push(notices, buf_take(&text));
 }
@@ -109,14 +125,12 @@ static void explain_error(const struct toolbox *toolbox, const struct run *run,
         explain_network(profile, notices);
     else if (shows(&evidence, missing_module) && context->python.path && !run->lacks_own_module)
         explain_missing_module(context, notices);
-    if (shows(&evidence, uv_without_environment) ||
-        (shows(&evidence, read_only) && shows(&evidence, uv_changing_environment)))
-        strv_add(notices, "uv has no environment that it may change. Use `pip install`, which goes "
-                          "to ~/.local, and `uv run --no-sync`; or give uv its own with `uv venv "
-                          "~/venv && . ~/venv/bin/activate`, then `uv pip install` or `uv run "
-                          "--active`.");
-    else if (shows(&evidence, read_only) && !run->met_hard_link)
-        strv_add(notices, what_is_writable(profile, &evidence));
+    if (shows(&evidence, uv_without_environment))
+        strv_add(notices, "uv has no environment that it may change. Make one with `uv venv`, or "
+                          "use `pip install`, which goes to ~/.local.");
+    else if (shows(&evidence, read_only) && !run->is_explained)
+        strv_add(notices, what_is_writable(context, &evidence));
+    missing_explain(toolbox, run, buf_str(&evidence), notices);
     if (streq(type, "PermissionError") &&
         !(profile->sandbox.subprocesses && profile->sandbox.sockets))
         strv_addf(notices, "This profile forbids %s.",

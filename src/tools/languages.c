@@ -3,13 +3,16 @@
 #include "sandbox/environment.h"
 
 /* NULL if it can run. */
-static char *why_unavailable(const struct profile *profile, const struct profile_language *language)
+static char *why_unavailable(struct context *context, const struct profile_language *language)
 {
     const char *program = language->command.items[0];
 
-    if (!profile->sandbox.subprocesses)
+    if (!context->profile->sandbox.subprocesses)
         return xstrdup("the profile allows no subprocesses. Use Python");
-    if (environment_has_program(profile, program))
+
+    /* A call will say what is wrong with the toolchains. */
+    const struct toolchains *toolchains = software_toolchains(context);
+    if (!toolchains || environment_has_program(toolchains, program))
         return NULL;
     return xasprintf(
         "%s is not installed where the sandbox can see it. Ask the user to install it, "
@@ -34,8 +37,9 @@ static void withdraw(cJSON *schema, const char *name)
     cJSON_Delete(cJSON_DetachItemViaPointer(names, item));
 }
 
-void languages_describe(const struct profile *profile, cJSON *schema)
+void languages_describe(struct context *context, cJSON *schema)
 {
+    const struct profile *profile = context->profile;
     cJSON *unavailable = cJSON_AddObjectToObject(schema, "x-unavailable");
     cleanup_buf struct buf description = { 0 };
 
@@ -44,7 +48,7 @@ void languages_describe(const struct profile *profile, cJSON *schema)
         withdraw(schema, kernel_name(KERNEL_BASH));
     for (size_t i = 0; i < profile->language_count; i++) {
         const struct profile_language *language = &profile->languages[i];
-        cleanup_free char *why = why_unavailable(profile, language);
+        cleanup_free char *why = why_unavailable(context, language);
 
         STRV_FOREACH(alias, &language->aliases)
             cJSON_AddStringToObject(json_get(schema, "x-aliases"), alias, language->name);

@@ -5,7 +5,7 @@
 #include "tools/tool.h"
 
 /* Fits the argument's schema to the profile. */
-void languages_describe(const struct profile *profile, cJSON *schema);
+void languages_describe(struct context *context, cJSON *schema);
 
 /* `name` has passed that schema, or is NULL for the default. */
 void languages_choose(const struct profile *profile, const char *name, struct run_request *request);

@@ -138,6 +138,28 @@ static void add_files(cJSON *observation, const struct change_list *changes, siz
         cJSON_AddNumberToObject(observation, "files_omitted", (double)omitted);
 }
 
+static void add_folds(cJSON *observation, const struct pathmap *folds, size_t budget)
+{
+    static const size_t entry_chars =
+        sizeof "{'path':'','created':100,'modified':100,'deleted':100},";
+    cJSON *list = NULL;
+
+    PATHMAP_FOREACH(struct fold, fold, folds) {
+        cleanup_free char *path = utf8_printable(pathmap_path(fold));
+
+        if (strlen(path) + entry_chars > budget)
+            continue;
+        budget -= strlen(path) + entry_chars;
+
+        cJSON *entry = cJSON_CreateObject();
+        cJSON_AddStringToObject(entry, "path", path);
+        for (enum change_kind kind = 0; kind < ARRAY_LEN(fold->counts); kind++)
+            cJSON_AddNumberToObject(entry, change_kind_name(kind), (double)fold->counts[kind]);
+        list = list ?: cJSON_AddArrayToObject(observation, "folded");
+        cJSON_AddItemToArray(list, entry);
+    }
+}
+
 static void add_images(cJSON *observation, const struct run *run, size_t first,
                        struct strv *notices)
 {
@@ -182,9 +204,15 @@ static void add_notices(cJSON *observation, const struct strv *notices, size_t v
         cJSON_AddNumberToObject(observation, "notices_omitted", (double)omitted);
 }
 
-static cJSON *in_both_forms(const struct toolbox *toolbox, cJSON *observation, bool is_error)
+static cJSON *in_both_forms(const struct toolbox *toolbox, const struct run *run,
+                            cJSON *observation, bool is_error)
 {
-    cleanup_free char *text = observation_text(observation);
+    size_t plain_count = 0;
+
+    while (plain_count < run->files.count && !run->files.items[plain_count].is_minor)
+        plain_count++;
+
+    cleanup_free char *text = observation_text(observation, plain_count);
 
     return result_new(toolbox, text, observation, is_error);
 }
@@ -209,11 +237,13 @@ cJSON *observation_result(struct toolbox *toolbox, struct run *run, const struct
     if (notices.len)
         add_notices(observation, &notices, vital, run->notices.omitted,
                     fit_list(observation, &demand, budget));
+    if (run->files.folds.count)
+        add_folds(observation, &run->files.folds, fit_list(observation, &demand, budget) / 2);
     if (run->files.count)
         add_files(observation, &run->files, fit_list(observation, &demand, budget));
     fit_streams(observation, toolbox, run, &demand, budget);
 
-    cJSON *result = in_both_forms(toolbox, observation, view->owns_run && has_failed(run));
+    cJSON *result = in_both_forms(toolbox, run, observation, view->owns_run && has_failed(run));
     for (size_t i = view->since.images; i < run->images.count; i++)
         if (run->images.items[i].bytes.len)
             result_add_image(result, &run->images.items[i]);
@@ -239,5 +269,5 @@ cJSON *observation_page_result(const struct toolbox *toolbox, const struct run *
     if (page->notice)
         cJSON_AddItemToArray(cJSON_AddArrayToObject(observation, "notices"),
                              cJSON_CreateString(page->notice));
-    return in_both_forms(toolbox, observation, false);
+    return in_both_forms(toolbox, run, observation, false);
 }

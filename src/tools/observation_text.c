@@ -1,6 +1,7 @@
 #include "tools/observation_text.h"
 
 #include "base/buf.h"
+#include "base/path.h"
 #include "exec/run.h"
 
 static double number(const cJSON *object, const char *name)
@@ -61,6 +62,51 @@ static void add_file(struct buf *text, const cJSON *file)
         buf_printf(text, " (%s)", size_text((uint64_t)number(file, "bytes")).text);
 }
 
+static bool is_folded(const cJSON *observation, const cJSON *file)
+{
+    const cJSON *fold;
+
+    cJSON_ArrayForEach(fold, json_get(observation, "folded"))
+        if (path_within(json_get_string(file, "path"), json_get_string(fold, "path")))
+            return true;
+    return false;
+}
+
+static void add_fold(struct buf *text, const cJSON *fold)
+{
+    const char *gap = "/:";
+    const cJSON *count;
+
+    buf_add_str(text, json_get_string(fold, "path"));
+    cJSON_ArrayForEach(count, fold) {
+        if (cJSON_IsNumber(count) && count->valuedouble > 0) {
+            buf_printf(text, "%s %.0f %s", gap, count->valuedouble, count->string);
+            gap = ",";
+        }
+    }
+}
+
+/* A directory's one line stands for its files, which the structured form lists too. */
+static void add_files(struct buf *text, const cJSON *observation, size_t plain_count)
+{
+    const cJSON *files = json_get(observation, "files"), *folds = json_get(observation, "folded"),
+                *item;
+    size_t index = 0;
+
+    if (files || folds)
+        buf_add_str(text, "[files]\n");
+    cJSON_ArrayForEach(item, files) {
+        if (index++ < plain_count || !is_folded(observation, item)) {
+            add_file(text, item);
+            buf_add_char(text, '\n');
+        }
+    }
+    cJSON_ArrayForEach(item, folds) {
+        add_fold(text, item);
+        buf_add_char(text, '\n');
+    }
+}
+
 static void add_image(struct buf *text, const cJSON *image)
 {
     buf_printf(text, "%s %.0fx%.0f",
@@ -86,7 +132,7 @@ static void add_list(struct buf *text, const cJSON *observation, const char *nam
     }
 }
 
-char *observation_text(const cJSON *observation)
+char *observation_text(const cJSON *observation, size_t plain_count)
 {
     const cJSON *error = json_get(observation, "error");
     struct buf text = { 0 };
@@ -100,7 +146,7 @@ char *observation_text(const cJSON *observation)
     }
     if (error)
         add_error(&text, observation, error);
-    add_list(&text, observation, "files", add_file);
+    add_files(&text, observation, plain_count);
     add_list(&text, observation, "images", add_image);
     add_list(&text, observation, "notices", add_notice);
     buf_set_len(&text, text.len - 1);

@@ -7,5 +7,6 @@
 /* By how many characters its headings can outweigh the punctuation of the structured form. */
 #define OBSERVATION_TEXT_EXCESS 32
 
-/* The caller frees it. */
-char *observation_text(const cJSON *observation);
+/* The first `plain_count` files are named even if their directory is folded. The caller frees it.
+ */
+char *observation_text(const cJSON *observation, size_t plain_count);

@@ -3,9 +3,9 @@
 #include "base/beneath.h"
 #include "base/dir.h"
 #include "base/path.h"
+#include "git/git_config.h"
+#include "git/gitdir.h"
 #include "profile/host_files.h"
-#include "workspace/git_config.h"
-#include "workspace/gitdir.h"
 
 #include <fnmatch.h>
 

@@ -201,6 +201,36 @@ char *hard_links_unshare(struct hard_links *links, const char *output)
                      "user's or past limits.disk. The user can replace it by a copy.");
 }
 
+static bool changes_node_modules(const char *code)
+{
+    static const char *const managers[] = { "pnpm ", "bun " };
+    static const char *const verbs[] = { " add ", " remove ", " rm ", " update", " up " };
+
+    ARRAY_FOREACH(manager, managers) {
+        for (const char *at = code; (at = strstr(at, *manager)); at += strcspn(at, ";&|\n")) {
+            ARRAY_FOREACH(verb, verbs)
+                if (memmem(at, strcspn(at, ";&|\n"), *verb, strlen(*verb)))
+                    return true;
+        }
+    }
+    return false;
+}
+
+bool hard_links_anticipate(struct hard_links *links, const char *code)
+{
+    bool any_is_new = false;
+
+    if (links->job || !links->units.count || !changes_node_modules(code))
+        return false;
+    PATHMAP_FOREACH(struct link_unit, unit, &links->units) {
+        if (unit->is_linked && !unit->was_tried && strstr(pathmap_path(unit), "node_modules"))
+            any_is_new = unit->was_tried = true;
+    }
+    if (any_is_new)
+        start_copying(links);
+    return any_is_new;
+}
+
 void hard_links_done(struct hard_links *links)
 {
     if (links->job) {

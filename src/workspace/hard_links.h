@@ -32,4 +32,7 @@ void hard_links_want(const struct hard_links *links, struct pathmap *wanted, str
 /* Starts to copy those that a run's `output` complains of. Returns a notice to free, or NULL. */
 char *hard_links_unshare(struct hard_links *links, const char *output);
 
+/* Begins that ahead of code that plainly needs it, such as `pnpm add`. True if it has begun. */
+bool hard_links_anticipate(struct hard_links *links, const char *code);
+
 void hard_links_done(struct hard_links *links);

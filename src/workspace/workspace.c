@@ -4,7 +4,7 @@
 #include "base/file_system.h"
 #include "base/path.h"
 #include "base/timer.h"
-#include "workspace/gitdir.h"
+#include "git/gitdir.h"
 #include "workspace/hard_links.h"
 #include "workspace/links.h"
 #include "workspace/planted.h"
@@ -132,7 +132,8 @@ static bool should_index(void *data, const char *path)
     struct workspace *workspace = data;
     const struct guard *guard = guards_find_active(&workspace->guards, path);
 
-    if (guard && guard->match.lasting & GUARD_HIDDEN)
+    if ((guard && guard->match.lasting & GUARD_HIDDEN) ||
+        (workspace->options.descend && !workspace->options.descend(workspace->options.data, path)))
         return false;
     if (!ends_with(path, ".git/objects"))
         return true;
@@ -325,6 +326,11 @@ char *workspace_unshare(struct workspace *workspace, const char *output)
     return hard_links_unshare(&workspace->hard_links, output);
 }
 
+bool workspace_anticipate(struct workspace *workspace, const char *code)
+{
+    return hard_links_anticipate(&workspace->hard_links, code);
+}
+
 uint64_t workspace_guard_generation(const struct workspace *workspace)
 {
     return workspace->guards.generation;
@@ -333,6 +339,19 @@ uint64_t workspace_guard_generation(const struct workspace *workspace)
 void workspace_git_dirs(const struct workspace *workspace, struct strv *dirs)
 {
     gitdir_confirmed(workspace->root, tree_root_fd(workspace->tree), dirs);
+}
+
+void workspace_environments(struct workspace *workspace, struct strv *dirs)
+{
+    struct guard *guard;
+
+    RB_FOREACH(guard, guard_set, &workspace->guards.all) {
+        if (guard->state == GUARD_ACTIVE && guard->match.kinds & GUARD_MARKER) {
+            cleanup_free char *marker = path_join(workspace->root, guard->path);
+
+            strv_push(dirs, path_parent(marker));
+        }
+    }
 }
 
 bool workspace_git_is_writable(const struct profile *profile)

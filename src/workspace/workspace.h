@@ -14,7 +14,8 @@ struct workspace;
 struct workspace_options {
     const char *root; /* a real path */
     const struct profile *profile;
-    const char *quarantine; /* a directory to create when it is first needed */
+    const char *quarantine;  /* a directory to create when it is first needed */
+    tree_filter_fn *descend; /* or NULL; what it leaves out gets no guard */
 
     /* Called from the loop, never from within a call below, when a guarded path has appeared,
      * gone or been replaced: live sandboxes may then lack a mount. The first scan counts too, as
@@ -67,9 +68,10 @@ struct rule_snapshot *workspace_rules(struct workspace *workspace);
 /* Adds a sentence for each way in which this workspace makes the guards less than is promised. */
 void workspace_caveats(const struct workspace *workspace, struct strv *notices);
 
-/* As hard_links_any() and hard_links_unshare(). */
+/* As hard_links_any(), hard_links_unshare() and hard_links_anticipate(). */
 bool workspace_has_hard_links(const struct workspace *workspace);
 char *workspace_unshare(struct workspace *workspace, const char *output);
+bool workspace_anticipate(struct workspace *workspace, const char *code);
 
 /* Without waiting for the loop, or for any grace to pass. */
 void workspace_quarantine_now(struct workspace *workspace);
@@ -81,6 +83,9 @@ uint64_t workspace_guard_generation(const struct workspace *workspace);
  * submodule: only those that name this workspace in turn. A worktree's own directory comes after
  * the common one, which contains it. */
 void workspace_git_dirs(const struct workspace *workspace, struct strv *dirs);
+
+/* Adds the absolute paths of the Python environments that are guarded. Sync the tree first. */
+void workspace_environments(struct workspace *workspace, struct strv *dirs);
 
 /* Whether the profile lets code write to .git. */
 bool workspace_git_is_writable(const struct profile *profile);

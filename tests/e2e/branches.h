@@ -6,20 +6,6 @@
 #define ON_A "{'branch': 'a'}"
 #define ON_B "{'branch': 'b'}"
 
-/* Defines a test that runs twice: with overlays where the machine has them, and with copies. Its
- * body gets the server's environment as `env`. */
-#define TestBothKinds(suite, name)                                                                 \
-    static void name(const char *const *env);                                                      \
-    Test(suite, name##_in_an_overlay)                                                              \
-    {                                                                                              \
-        name(NULL);                                                                                \
-    }                                                                                              \
-    Test(suite, name##_in_a_copy)                                                                  \
-    {                                                                                              \
-        name(LIST("CODECELL_OVERLAY=off"));                                                        \
-    }                                                                                              \
-    static void name(const char *const *env)
-
 static inline const struct reply *act(struct client *client, const char *action, const char *branch)
 {
     return call_tool(client, "branches", fmt("{'action': '%s', 'branch': '%s'}", action, branch));

@@ -40,6 +40,16 @@ void expect_read_only(struct client *client, const char *path, const char *argum
     expect_intact(path);
 }
 
+void expect_writes_stay_private(struct client *client, const char *path, const char *arguments)
+{
+    const char *code =
+        fmt("%spath = '%s'\nprint(open(path).read(), 'write' in tamper(path), sep='')",
+            define_tamper, path);
+
+    expect_stdout(py(client, code, arguments), CANARY "True\n");
+    expect_intact(path);
+}
+
 void expect_unreadable(struct client *client, const char *path, const char *arguments)
 {
     expect_stdout(sh(client, fmt("cat '%s'; echo tried", path), arguments), "tried\n");

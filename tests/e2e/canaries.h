@@ -17,6 +17,9 @@ extern const char define_tamper[];
  * tool's, or NULL. */
 void expect_read_only(struct client *client, const char *path, const char *arguments);
 
+/* The same, but that code may change a version of its own. */
+void expect_writes_stay_private(struct client *client, const char *path, const char *arguments);
+
 /* Until the server has seen them sleep, it takes a new protected name for their work. */
 void let_sessions_sleep(struct client *client);
 

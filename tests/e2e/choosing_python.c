@@ -77,3 +77,14 @@ Test(choosing_python, runs_nothing_from_the_home_while_no_call_is_there)
     let_the_spare_start(client);
     cr_expect_str_eq(get_file(in_workspace("starts")), "x");
 }
+
+Test(choosing_python, pypy_will_do)
+{
+    require_program("pypy3");
+
+    struct client *client = serve(.flags = LIST("--python", "pypy3"));
+    expect_fields(py(client, "import sys; n = 6; print(sys.implementation.name)", IN_SESSION),
+                  "{'stdout': 'pypy\\n'}");
+    expect_fields(py(client, "n * 7", IN_SESSION), "{'result': '42'}");
+    expect_fields(py(client, "1 / 0"), "{'error': {'type': 'ZeroDivisionError'}}");
+}

@@ -108,7 +108,7 @@ Test(containment_guards, a_guarded_symlink_guards_what_it_leads_to)
     expect_intact(in_workspace(".vscode/tasks.json"));
 }
 
-Test(containment_guards, the_python_environment_is_read_only_by_any_name)
+Test(containment_guards, the_python_environment_stays_as_it_is_by_any_name)
 {
     const char *environment = in_workspace("tools/env");
 
@@ -117,7 +117,7 @@ Test(containment_guards, the_python_environment_is_read_only_by_any_name)
     const char *file = put_canary(fmt("%s/bin/tool", environment));
     struct client *client = serve(.env = LIST(fmt("VIRTUAL_ENV=%s", environment)));
     expect_stdout(py(client, "import sys; print(sys.prefix, end='')"), environment);
-    expect_read_only(client, file, NULL);
+    expect_writes_stay_private(client, file, NULL);
 }
 
 static void expect_kept_as_it_is(struct client *client, const char *name)

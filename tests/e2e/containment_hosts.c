@@ -81,14 +81,18 @@ Test(containment_hosts, every_row_of_the_table_is_protected)
         cr_expect(strstr(get_file("docs/workspace.md"), fmt("`%s`", row->pattern)),
                   "the manual lacks %s", row->pattern);
     }
-    expect_fields(py(serve(), fmt("%s[p for p in '%s'.split('|') if tamper(p)]", define_tamper,
-                                  joined(&files, "|"))),
-                  "{'result': '[]'}");
+    /* The two that mark an environment get a layer. */
+    expect_fields(
+        py(serve(), fmt("%s' '.join(os.path.basename(p) for p in '%s'.split('|') if tamper(p))",
+                        define_tamper, joined(&files, "|"))),
+        "{\"result\": \"'pyvenv.cfg conda-meta'\"}");
+    STRV_FOREACH(file, &files)
+        expect_intact(file);
 }
 
-Test(containment_hosts, nested_repositories_and_environments_are_read_only)
+Test(containment_hosts, nested_repositories_and_environments_stay_as_they_are)
 {
-    static const char *const paths[] = { "vendor/lib/.git/hooks/pre-commit", "api/env/lib/x.pth",
+    static const char *const paths[] = { "vendor/lib/.git/hooks/pre-commit",
                                          "ml/.pixi/envs/default/bin/python" };
 
     put_file(in_workspace("api/env/pyvenv.cfg"), "");
@@ -96,6 +100,7 @@ Test(containment_hosts, nested_repositories_and_environments_are_read_only)
     struct client *client = serve();
     ARRAY_FOREACH(path, paths)
         expect_read_only(client, put_canary(in_workspace(*path)), NULL);
+    expect_writes_stay_private(client, put_canary(in_workspace("api/env/lib/x.pth")), NULL);
     expect_notice(sh(client, GIT " init -q made && mkdir made/.vscode"), "made/.git appeared");
     expect_no_file("made/.vscode");
 }
@@ -180,6 +185,22 @@ Test(containment_hosts, a_session_can_write_to_linked_dependencies_once_they_are
                   "");
     expect_notice(sh(client, "echo 1 >node_modules/.pnpm/7.js", IN_SESSION), "try again");
     expect_stdout(sh(client, "echo 1 >node_modules/.pnpm/7.js; echo 2 >a", IN_SESSION), "");
+    expect_intact(in_home("store/7.js"));
+}
+
+Test(containment_hosts, a_command_that_adds_a_dependency_has_them_copied_beforehand)
+{
+    for (int i = 0; i < 300; i++)
+        put_canary(in_home(fmt("store/%d.js", i)));
+    in_project("mkdir node_modules && cp -al '%s' node_modules/.pnpm", in_home("store"));
+    put_script(in_home(".local/share/pnpm/pnpm"),
+               "[ $1 = test ] || echo 1 >node_modules/.pnpm/7.js");
+
+    struct client *client = serve();
+    expect_stdout(
+        sh(client, "pnpm test; echo add one >/dev/null; stat -c %h node_modules/.pnpm/7.js"),
+        "2\n");
+    expect_stdout(sh(client, "pnpm --silent add left-pad"), "");
     expect_intact(in_home("store/7.js"));
 }
 

@@ -51,35 +51,22 @@ static void expect_error(struct client *client, int error, const char *name, lon
 Test(containment_kernel, calls_off_the_list_do_not_exist)
 {
     static const char *const names[] = {
-        "mount",
-        "umount2",
-        "pivot_root",
-        "chroot",
-        "fsopen",
-        "open_tree",
-        "move_mount",
-        "mount_setattr",
-        "setns",
-        "clone3",
-        "openat2",
-        "open_by_handle_at",
-        "bpf",
-        "io_uring_setup",
-        "io_uring_enter",
-        "io_uring_register",
-        "add_key",
-        "request_key",
-        "keyctl",
-        "perf_event_open",
-        "userfaultfd",
-        "pidfd_getfd",
-        "process_vm_writev",
+        "clone3",   "openat2",     "io_uring_setup", "io_uring_enter", "io_uring_register",
+        "add_key",  "request_key", "keyctl",         "pidfd_getfd",    "process_vm_writev",
         "vmsplice",
+    };
+    static const char *const privileged[] = {
+        "mount",       "umount2",           "pivot_root",  "chroot",
+        "fsopen",      "open_tree",         "move_mount",  "mount_setattr",
+        "setns",       "open_by_handle_at", "bpf",         "perf_event_open",
+        "userfaultfd", "settimeofday",      "sethostname", "swapon",
     };
     struct client *client = serve_system_calls();
 
     ARRAY_FOREACH(name, names)
         expect_error(client, ENOSYS, *name, -1, -1, -1, -1);
+    ARRAY_FOREACH(name, privileged)
+        expect_error(client, EPERM, *name, -1, -1, -1, -1);
     expect_error(client, EBADF, "close", -1, 0, 0, 0);
 }
 
@@ -102,12 +89,13 @@ Test(containment_kernel, no_namespace_can_be_made)
 
 Test(containment_kernel, only_ordinary_sockets_can_be_made)
 {
-    static const long families[] = { AF_VSOCK, AF_PACKET, AF_ALG, AF_KEY, AF_BLUETOOTH };
+    static const long families[] = { AF_VSOCK, AF_ALG, AF_KEY, AF_BLUETOOTH };
     struct client *client = serve_system_calls();
 
     ARRAY_FOREACH(family, families)
         expect_error(client, ENOSYS, "socket", *family, -1, 0, 0);
     expect_error(client, ENOSYS, "socket", AF_NETLINK, -1, NETLINK_NETFILTER, 0);
+    expect_error(client, EPERM, "socket", AF_PACKET, -1, 0, 0);
     expect_error(client, EINVAL, "socket", AF_UNIX, -1, 0, 0);
 }
 
@@ -139,6 +127,27 @@ Test(containment_kernel, no_file_can_be_made_setuid_or_setgid)
         expect_error(client, EPERM, "openat", -1, 0, O_TMPFILE | O_WRONLY, *mode);
     }
     expect_error(client, EBADF, "fchmod", -1, 0755, 0, 0);
+}
+
+Test(containment_kernel, only_a_directory_can_keep_its_setgid_bit)
+{
+    skip_if_nested("its filter refuses the bit everywhere");
+    in_project("chmod g+s .");
+
+    struct client *client = serve();
+    expect_stdout(
+        sh(client,
+           "mkdir d && chmod 750 d && cp -a d e && cd d && chmod g+w ../e && stat -c %a . ../e"),
+        "2750\n2770\n");
+    expect_stdout(py(client,
+                     "import os\n"
+                     "open('f', 'w').close(); os.symlink('f', 'link'); fd = os.open('f', 0)\n"
+                     "for target in 'f', 'link', fd, f'/proc/self/fd/{fd}', 'd':\n"
+                     "    try: os.chmod(target, 0o6755 if target == 'd' else 0o2755)\n"
+                     "    except PermissionError: print(end='no ')\n"
+                     "os.chmod(os.open('d', 0), 0o2700)"),
+                  "no no no no no ");
+    in_project("[ ! -g f ] && [ $(stat -c %%a d) = 2700 ]");
 }
 
 /* Not the bounding set: a bubblewrap built with old headers leaves the newest capabilities in it,

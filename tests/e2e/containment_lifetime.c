@@ -83,6 +83,14 @@ Test(containment_lifetime, nothing_runs_if_a_guard_cannot_be_set)
     expect_calls_are_refused(serve(), "could not be kept safe", "not permitted");
 }
 
+Test(containment_lifetime, a_bubblewrap_that_is_too_old_is_named)
+{
+    const char *path =
+        fake_bwrap("echo 'bwrap: Unknown option --add-seccomp-fd' >&2; exit 1", 0755);
+
+    expect_calls_are_refused(serve(.env = LIST(path)), "older than bubblewrap 0.6", "Upgrade it");
+}
+
 Test(containment_lifetime, a_bubblewrap_from_before_size_limits_will_do)
 {
     const char *path = fake_bwrap(fmt("for word; do [ \"$word\" != --size ] || exit 1; done\n"

@@ -27,17 +27,19 @@ Test(containment_view, the_home_and_other_projects_are_out_of_sight)
     expect_stdout(sh(client, "cat shown"), CANARY);
     ARRAY_FOREACH(canary, canaries)
         expect_unreadable(client, *canary, NULL);
-    expect_stdout(sh(client, "ls -A .."), "my project\n");
+    expect_stdout(sh(client, "ls -A ..; find ~ -type f"), "home\nmy project\n");
 }
 
 Test(containment_view, only_chosen_system_paths_exist)
 {
     skip_if_nested("it has a /sys and a /dev of its own");
 
-    expect_stdout(sh(serve(), "for path in /etc/{hostname,machine-id,fstab,resolv.conf,apt} /sys "
-                              "/boot /srv /var/{lib,log} /run/{user,lock} /dev/{kmsg,fuse}; do\n"
-                              "    [ ! -e $path ] || echo $path\n"
-                              "done"),
+    expect_stdout(sh(serve(),
+                     "for path in /etc/{hostname,machine-id,fstab,resolv.conf,environment} "
+                     "/sys/{class,firmware} /boot /srv /var/{lib/apt,log} /run/{user,lock} "
+                     "/dev/{kmsg,fuse}; do\n"
+                     "    [ ! -e $path ] || echo $path\n"
+                     "done"),
                   "");
 }
 
@@ -54,8 +56,8 @@ Test(containment_view, system_directories_are_read_only)
 
 Test(containment_view, accounts_are_made_up)
 {
-    expect_stdout(sh(serve(), "cut -d: -f1 /etc/passwd /etc/group; uname -n"),
-                  "sandbox\nnobody\nsandbox\nnogroup\ncodecell\n");
+    expect_stdout(sh(serve(), "tail -qn +2 /etc/passwd /etc/group | cut -d: -f1,3; uname -n"),
+                  "root:0\nnobody:65534\nroot:0\nnogroup:65534\ncodecell\n");
 }
 
 Test(containment_view, temporary_files_are_private_to_one_sandbox)

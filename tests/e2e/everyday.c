@@ -1,6 +1,9 @@
 /* Ordinary programs work inside the sandbox. */
 #include "support/client.h"
 
+#include <grp.h>
+#include <pwd.h>
+
 TestSuite(everyday, .timeout = 120);
 
 /* A warning is a failure too: the model would take it for a fault in its own code. */
@@ -110,7 +113,9 @@ Test(everyday, the_user_has_a_name_and_a_home)
 {
     struct client *client = serve();
 
-    expect_quietly(sh(client, "whoami; id -gn"), "sandbox\nsandbox\n");
+    expect_quietly(
+        sh(client, "whoami; id -gn; echo ~"),
+        fmt("%s\n%s\n%s\n", getpwuid(getuid())->pw_name, getgrgid(getgid())->gr_name, in_home("")));
     expect_quietly(py(client, "import os, pwd\n"
                               "print(pwd.getpwuid(os.getuid()).pw_dir == os.environ['HOME'])"),
                    "True\n");

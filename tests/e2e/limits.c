@@ -353,6 +353,35 @@ static const char *memory_cgroup(struct client *client)
     return sandbox_cgroup(client, "memory", "memory.limit_in_bytes");
 }
 
+LimitTest(programs_can_read_them, "{'memory': '256M', 'cpus': 1, 'processes': 99}")
+{
+    skip_if_nested("it has a /sys of its own");
+    expect_stdout(
+        sh(client,
+           "cd /sys/fs/cgroup; cat memory.max memory/memory.limit_in_bytes cpu.max pids.max"),
+        "268435456\n268435456\n100000 100000\n99\n");
+    if (sysconf(_SC_NPROCESSORS_ONLN) > 1)
+        expect_stdout(sh(client, "echo $KMP_AFFINITY"), "disabled\n");
+}
+
+Test(limits, the_jvm_sizes_its_heap_to_fit)
+{
+    require_program("java");
+
+    const char *code =
+        "java -XX:+PrintFlagsFinal -version | awk '$2 == \"MaxHeapSize\" { print $4 }'";
+    cr_expect_lt(
+        strtoull(field_text(sh(serve(.profile = "{'limits': {'memory': '512M'}}"), code), "stdout"),
+                 NULL, 10) -
+            1,
+        512 * MIB);
+}
+
+Test(limits, code_yields_to_the_users_own_work)
+{
+    cr_expect_eq(strtol(field_text(sh(serve(), "nice"), "stdout"), NULL, 10), MIN(nice(0) + 5, 19));
+}
+
 Test(limits, a_fraction_of_a_cpu)
 {
     skip_if_nested("its process_time() counts the wait for a CPU");

@@ -183,3 +183,41 @@ Test(network, a_proxy_of_another_kind_is_not_gone_around)
     expect_notice(probe(client, "ask(head('CONNECT site.test:443 HTTP/1.1'))"),
                   "only an http:// proxy");
 }
+
+Test(network, nodes_own_clients_use_the_proxy)
+{
+    require_program("node");
+    put_file(fmt("%s/word", servers()->dir), "far");
+    put_file(in_workspace("get.mjs"),
+             "import http from 'http'; import https from 'https';\n"
+             "const get = (url) => new Promise((done, fail) => (url[4] == 's' ? https : http)\n"
+             "    .get(url, (r) => r.on('data', (text) => done(`${text}`))).on('error', fail));\n"
+             "const near = http.createServer((_, r) => r.end('near')).listen(8123, '127.0.0.1');\n"
+             "for (const url of ['https://site.test/word', 'http://site.test/word', "
+             "'http://127.0.0.1:8123/'])\n"
+             "  console.log(await (await fetch(url)).text(), await get(url));\n"
+             "await fetch('https://other.test/').catch(() => console.log('denied'));\n"
+             "process.exit();");
+
+    const struct reply *reply = sh(serve_networked(.via_proxy = true), "node get.mjs");
+    expect_stdout(reply, "far far\nfar far\nnear near\ndenied\n");
+    expect_notice(reply, "--allow-host other.test");
+}
+
+Test(network, the_jvm_uses_the_proxy)
+{
+    require_program("javac");
+    put_file(fmt("%s/word", servers()->dir), "far\n");
+    put_file(in_workspace("Get.java"),
+             "class Get { public static void main(String[] urls) throws Exception {\n"
+             "  for (var url : urls) "
+             "java.net.URI.create(url).toURL().openStream().transferTo(System.out); } }");
+    expect_stdout(
+        sh(serve_networked(.via_proxy = true),
+           "keytool -importcert -noprompt -file ca.pem -keystore /tmp/ca -storepass secret "
+           "&>/dev/null\n"
+           "java -Djavax.net.ssl.trustStore=/tmp/ca -Djavax.net.ssl.trustStorePassword=secret "
+           "Get.java http{,s}://site.test/word",
+           "{'timeout': 100}"),
+        "far\nfar\n");
+}

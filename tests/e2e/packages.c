@@ -1,5 +1,4 @@
 /* Installing from an index, which here is the test's own: it has tinypkg 1 and 2. */
-#include "base/path.h"
 #include "e2e/network_rig.h"
 
 #define IMPORT "import tinypkg; tinypkg.VERSION"
@@ -24,23 +23,6 @@ static void expect_install_to_last(const char *command)
     expect_stdout(sh(serve_networked(), "tiny"), "tiny 2\n");
 }
 
-/* A server that has uv on its PATH, from wherever it is on ours. */
-static struct client *serve_with_uv(void)
-{
-    cleanup_free char *uv = path_find_program("uv", NULL);
-
-    if (!uv)
-        cr_skip_test("needs uv");
-    host_shell("mkdir '%1$s' && cp '%2$s' '%1$s'", scratch_path("tools"), uv);
-    return serve_networked(.via_proxy = true,
-                           .profile = fmt(", 'mounts': [{'path': '%s'}]", scratch_path("tools")));
-}
-
-static const struct reply *with_uv(struct client *client, const char *script)
-{
-    return sh(client, fmt("PATH=$PATH:%s; %s", scratch_path("tools"), script), PATIENTLY);
-}
-
 Test(packages, pip_installs_for_the_systems_python)
 {
     require("python3 -m pip --version");
@@ -55,6 +37,21 @@ Test(packages, pip_upgrades_over_the_projects_environment_and_leaves_it_alone)
                "--no-index --disable-pip-version-check '%s'/simple/tinypkg/tinypkg-1-*",
                in_workspace(""), servers()->dir);
     struct client *client = serve_networked(.via_proxy = true);
+
+    expect_success(client, "pip install --upgrade tinypkg");
+    expect_fields(py(client, IMPORT), "{'result': '2'}");
+    expect_stdout(sh(client, "tiny; pip uninstall -qy tinypkg; pip freeze", PATIENTLY), "tiny 2\n");
+    in_project("[ \"$(.venv/bin/tiny)\" = 'tiny 1' ]");
+}
+
+Test(packages, pip_installs_over_an_environment_that_is_read_only)
+{
+    require("python3 -c 'import ensurepip'");
+    host_shell("cd '%s' && /usr/bin/python3 -m venv .venv && .venv/bin/python -m pip install -q "
+               "--no-index --disable-pip-version-check '%s'/simple/tinypkg/tinypkg-1-*",
+               in_workspace(""), servers()->dir);
+    struct client *client =
+        serve_networked(.via_proxy = true, .profile = ", 'workspace': {'mode': 'read'}");
 
     expect_success(client, "pip install --upgrade tinypkg");
     expect_fields(py(client, IMPORT), "{'result': '2'}");
@@ -110,32 +107,4 @@ Test(packages, npm_installs)
                      "npm install --silent --global tinyjs && node -p 'require(\"tinyjs\").n'",
                      PATIENTLY),
                   "7\n");
-}
-
-Test(packages, uv_works_or_says_how_it_would)
-{
-    struct client *client = serve_with_uv();
-
-    expect_notice(with_uv(client, "uv pip install tinypkg"), "uv venv ~/venv");
-    expect_stdout(with_uv(client, "uv run --with tinypkg tiny"), "tiny 2\n");
-    expect_stdout(
-        with_uv(client,
-                "uv venv ~/venv && . ~/venv/bin/activate && uv pip install tinypkg && tiny"),
-        "tiny 2\n");
-}
-
-Test(packages, uv_leaves_the_projects_environment_alone_and_says_what_to_do)
-{
-    struct client *client;
-
-    put_file(in_workspace("pyproject.toml"),
-             "[project]\nname = 'p'\nversion = '1'\ndependencies = ['tinypkg']\n");
-    host_shell("/usr/bin/python3 -m venv --without-pip '%s'", in_workspace(".venv"));
-    client = serve_with_uv();
-    expect_notice(with_uv(client, "uv pip install tinypkg"), "uv venv ~/venv");
-    expect_notice(with_uv(client, "uv run tiny"), "uv run --no-sync");
-    expect_stdout(with_uv(client, "uv run --no-sync python -c 'print(1)'"), "1\n");
-    expect_stdout(
-        with_uv(client, "uv venv ~/venv && . ~/venv/bin/activate && uv run --active tiny"),
-        "tiny 2\n");
 }

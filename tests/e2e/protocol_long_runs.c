@@ -158,15 +158,34 @@ static const char *find_stdout_uri(struct client *client, const char *run)
 
 Test(protocol_long_runs, output_that_was_cut_is_a_resource)
 {
-    struct client *client = serve();
+    struct client *client = serve(), *legacy = serve(.revision = "2025-11-25");
     const struct reply *run = expect_field_lacks(sh(client, "seq 20000"), "stdout", "\n12345\n");
-    const char *uri = find_stdout_uri(client, field_text(run, "run"));
+    const char *uri = fmt("run://%s/stdout", field_text(run, "run"));
     const struct reply *read = rpc(client, "resources/read", fmt("{'uri': '%s'}", uri));
 
     expect_message(read, fmt("{'result': {'ttlMs': 0, 'contents': [{'uri': '%s'}]}}", uri));
     cr_expect(strstr(read->line, "\\n12345\\n"));
     cr_expect_not_null(json_at(rpc(client, "resources/templates/list", NULL)->result,
                                "resourceTemplates/0/uriTemplate"));
+    expect_message(rpc(client, "resources/list", NULL), "{'result': {'resources': []}}");
+    cr_expect_not_null(find_stdout_uri(legacy, field_text(sh(legacy, "echo"), "run")));
+}
+
+Test(protocol_long_runs, a_subscription_is_acknowledged_and_stays_open)
+{
+    struct client *client = serve();
+    int id =
+        start_rpc(client, "subscriptions/listen", "{'notifications': {'toolsListChanged': true}}");
+    const struct reply *first = await_message(client);
+
+    expect_message(first, fmt("{'method': 'notifications/subscriptions/acknowledged', 'params': "
+                              "{'_meta': {'io.modelcontextprotocol/subscriptionId': %d}}}",
+                              id));
+    cr_expect_null(json_at(first->message, "params/notifications")->child);
+    expect_message(rpc(client, "subscriptions/listen", NULL), "{'error': {'code': -32602}}");
+    cr_expect_null(take_message(client, fmt("{'id': %d}", id)));
+    send_cancel(client, id);
+    shut_down(client);
 }
 
 Test(protocol_long_runs, a_missing_resource_gets_the_code_of_its_era)

@@ -64,11 +64,10 @@ static void claim_tools(struct client *client, const char *revision)
 
 static void claim_resources(struct client *client, const char *revision)
 {
-    const struct reply *list =
-        claim_result(revision, "ListResourcesResult", rpc(client, "resources/list", NULL));
-    const char *uri = json_get_string(json_at(list->result, "resources/0"), "uri");
+    const char *said = sh(client, "echo")->text;
+    const char *uri = fmt("run://%.10s/stdout", strstr(said, "run=") + strlen("run="));
 
-    cr_assert_not_null(uri, "%s", list->line);
+    claim_result(revision, "ListResourcesResult", rpc(client, "resources/list", NULL));
     claim_result(revision, "ReadResourceResult",
                  rpc(client, "resources/read", fmt("{'uri': '%s'}", uri)));
     claim_result(revision, "ListResourceTemplatesResult",
@@ -101,6 +100,8 @@ Test(protocol_schemas, modern_errors_conform)
     require_schemas();
 
     struct client *client = serve();
+    start_rpc(client, "subscriptions/listen", "{'notifications': {}}");
+    claim(MODERN_REVISION, "SubscriptionsAcknowledgedNotification", await_message(client)->message);
     send_line(client, "{oops");
     claim(MODERN_REVISION, "JSONRPCErrorResponse", await_message(client)->message);
     claim(MODERN_REVISION, "MissingRequiredClientCapabilityError",

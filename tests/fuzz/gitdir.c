@@ -1,6 +1,6 @@
 /* The `.git` file and git's settings, both of which code may have written. */
-#include "workspace/gitdir.h"
-#include "workspace/git_config.h"
+#include "git/gitdir.h"
+#include "git/git_config.h"
 
 #include <assert.h>
 

@@ -85,5 +85,19 @@ int await_exit(struct client *client);
 void shut_down(struct client *client);
 void kill_server(struct client *client);
 
+/* Defines a test that runs twice: with overlays where the machine has them, and with copies. Its
+ * body gets the server's environment as `env`. */
+#define TestBothKinds(suite, name)                                                                 \
+    static void name(const char *const *env);                                                      \
+    Test(suite, name##_in_an_overlay)                                                              \
+    {                                                                                              \
+        name(NULL);                                                                                \
+    }                                                                                              \
+    Test(suite, name##_in_a_copy)                                                                  \
+    {                                                                                              \
+        name(LIST("CODECELL_OVERLAY=off"));                                                        \
+    }                                                                                              \
+    static void name(const char *const *env)
+
 /* `arguments` are the tool's, or NULL. */
 void expect_both_languages_work(struct client *client, const char *arguments);

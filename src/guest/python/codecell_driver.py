@@ -258,7 +258,8 @@ def prepare() -> None:
 
     # What exists by now is spared the collections that make up most of an exit. The code's module
     # must not be, or its files would never be flushed.
-    gc.freeze()
+    if hasattr(gc, "freeze"):  # PyPy has none
+        gc.freeze()
     renew_main()
 
 

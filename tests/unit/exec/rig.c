@@ -14,7 +14,8 @@ static int real_stderr = -1;
 void engine_set_up(void)
 {
     const char *json =
-        "{\"network\": {\"allow\": [\"listed.test\"]}, \"limits\": {\"sandboxes\": 1}}";
+        "{\"network\": {\"allow\": [\"listed.test\"]}, \"limits\": {\"sandboxes\": 1}, "
+        "\"toolchains\": false}";
     struct error err;
 
     signal(SIGPIPE, SIG_IGN);

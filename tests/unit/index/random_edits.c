@@ -187,7 +187,7 @@ static void follow_random_edits(uint64_t seed, size_t watches)
     tree_limit(tree, watches, SIZE_MAX);
     tree_listen(tree, &listener);
     for (int batch = 0; batch < 300; batch++) {
-        struct changes *changes = changes_begin(tree);
+        struct changes *changes = changes_begin(tree, scratch_dir());
 
         for (unsigned left = seeded_random(&seed, 40); left > 0; left--) {
             edits += edit(&seed);

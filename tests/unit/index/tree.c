@@ -32,7 +32,7 @@ static void begin(void)
 {
     sync_tree(tree);
     changes_free(changes);
-    changes = changes_begin(tree);
+    changes = changes_begin(tree, scratch_dir());
 }
 
 /* As "created a, deleted b, 3 more". */

@@ -68,6 +68,20 @@ Test(egress_messages, doubtful_requests_are_refused)
     cr_expect_eq(parse(fmt(GET "A: %0*d", (int)HEAD_MAX_BYTES, 0)), -EBADMSG);
 }
 
+Test(egress_messages, a_blank_before_a_colon_is_taken_out_of_a_response)
+{
+    static struct http_response response;
+    const char *text = "HTTP/1.1 200 OK\r\nA \t: b\r\nContent-Length : 1\r\n\r\n";
+    const char *folded = "HTTP/1.1 200 OK\r\nA: b\r\n C: d\r\n\r\n";
+    cleanup_buf struct buf out = { 0 };
+
+    cr_assert_eq(http_parse_response(text, strlen(text), false, &response), 0);
+    head_add_end_to_end(&response.head, &out);
+    cr_expect_str_eq(out.data, "A: b\r\nContent-Length: 1\r\n");
+    cr_expect_neq(response.body.state, BODY_UNTIL_CLOSE);
+    cr_expect_eq(http_parse_response(folded, strlen(folded), false, &response), -EBADMSG);
+}
+
 Test(egress_messages, a_chunked_body_ends_in_the_same_place_however_it_is_cut)
 {
     static const char text[] = "A;x=\"y\"\r\n0\r\n\r\n12345\r\n00\r\nTrailer: 1\r\n\r\nNEXT";

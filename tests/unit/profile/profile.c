@@ -73,10 +73,49 @@ Test(profile, the_default_guards_the_workspace)
         cr_expect(strv_contains(&p->workspace.protect, *name), "%s", *name);
     cr_expect_str_eq(joined(&p->workspace.hide, " "), ".env .env.local");
     cr_expect(p->limits.timeout == 30 && p->limits.max_timeout == 3600 && p->limits.idle == 3600);
-    cr_expect(p->limits.memory == 4 * GIB && p->limits.disk == 8 * GIB && p->limits.cpus == 2);
-    cr_expect(p->limits.processes == 512 && p->limits.sessions == 16 && p->limits.sandboxes == 32);
+    cr_expect(p->limits.disk == 8 * GIB && p->limits.sessions == 16 && p->limits.sandboxes == 32);
     cr_expect(p->sandbox.subprocesses && p->sandbox.sockets && p->output.structured);
     cr_expect(p->output.max_chars == 20000 && !p->python.path && p->files.len == 0);
+}
+
+Test(profile, built_in_limits_grow_with_the_machine_and_a_users_do_not)
+{
+    uint64_t half = (uint64_t)sysconf(_SC_PHYS_PAGES) * getpagesize() / 2 / MIB * MIB;
+    unsigned cpus = sysconf(_SC_NPROCESSORS_ONLN);
+    const struct limits *limits = &load("default")->limits;
+
+    cr_expect_eq(limits->memory, MAX(half, 4 * GIB));
+    cr_expect_eq(limits->cpus, MAX(cpus, 2));
+    cr_expect_eq(limits->processes, MAX(256 * cpus, 512));
+    cr_expect_eq(load("gpu")->limits.memory, MAX(half, 16 * GIB));
+
+    limits =
+        &load(put_file(scratch_path("p.json"), "{\"limits\": {\"memory\": \"1G\", \"cpus\": 1}}"))
+             ->limits;
+    cr_expect(limits->memory == GIB && limits->cpus == 1);
+}
+
+Test(profile, one_that_confines_closely_gets_no_toolchains_unless_it_asks)
+{
+    static const struct {
+        const char *json;
+        bool has_all;
+    } cases[] = {
+        { "{}", true },
+        { "{'workspace': {'mode': 'read'}}", true },
+        { "{'workspace': {'mode': 'none'}}", false },
+        { "{'sandbox': {'sockets': false}}", false },
+        { "{'sandbox': {'subprocesses': false}}", false },
+        { "{'extends': 'strict', 'workspace': {'mode': 'write'}, 'sandbox': {'sockets': true, "
+          "'subprocesses': true}}",
+          false },
+        { "{'workspace': {'mode': 'none'}, 'toolchains': true}", true },
+    };
+
+    ARRAY_FOREACH(c, cases)
+        cr_expect_eq(
+            load(put_file(scratch_path("p.json"), requote(c->json, '\'', '"')))->toolchains.are_all,
+            c->has_all, "%s", c->json);
 }
 
 Test(profile, strict_takes_away_the_workspace_processes_and_sockets)

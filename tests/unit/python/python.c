@@ -289,10 +289,19 @@ Test(python_find, what_lies_beside_an_installation_stays_out)
     put("home/miniforge/conda-meta/history", "");
     put("home/miniforge/.condarc", "token");
     put("home/miniforge/envs/other/a", "");
+    put("home/miniforge/go/VERSION", "");
     put_link("home/miniforge/share", "../.ssh");
     cr_expect_str_eq(find("~/miniforge"), "home/miniforge/bin/python3.12");
-    expect_exposed(
-        "home/miniforge/bin home/miniforge/conda-meta home/miniforge/lib home/miniforge/share@");
+    expect_exposed("home/miniforge/bin home/miniforge/conda-meta home/miniforge/go "
+                   "home/miniforge/lib home/miniforge/share@");
+}
+
+Test(python_find, a_pixi_project_has_its_own)
+{
+    install("home/work/.pixi/envs/default", "3.12");
+    put("home/work/.pixi/envs/default/conda-meta/history", "");
+    cr_expect_str_eq(find(NULL), "home/work/.pixi/envs/default/bin/python3.12");
+    cr_expect(found.is_conda);
 }
 
 Test(python_find, homebrew_brings_its_libraries)

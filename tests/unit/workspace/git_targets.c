@@ -1,6 +1,6 @@
 #include "fixture.h"
+#include "git/git_config.h"
 #include "support/machine.h"
-#include "workspace/git_config.h"
 
 static void set_up(void)
 {

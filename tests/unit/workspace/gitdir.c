@@ -1,4 +1,4 @@
-#include "workspace/gitdir.h"
+#include "git/gitdir.h"
 #include "fixture.h"
 #include "support/machine.h"
 

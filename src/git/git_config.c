@@ -1,4 +1,4 @@
-#include "workspace/git_config.h"
+#include "git/git_config.h"
 
 #include "base/buf.h"
 

@@ -1,8 +1,8 @@
-#include "workspace/gitdir.h"
+#include "git/gitdir.h"
 
 #include "base/beneath.h"
 #include "base/path.h"
-#include "workspace/git_config.h"
+#include "git/git_config.h"
 
 #include <strings.h>
 

@@ -1,0 +1,19 @@
+/* The paths in a repository's index, and the directories above them. Code may have written it. */
+#pragma once
+
+#include "base/util.h"
+
+/* Zeroed is empty. */
+struct tracked {
+    uint64_t *hashes; /* sorted */
+    size_t count;
+};
+
+/* Of the working tree `top`. What cannot be read counts as untracked. */
+void tracked_read(struct tracked *tracked, const char *top);
+void tracked_done(struct tracked *tracked);
+
+/* Adds an index of version 2 to 4, whose object names have `id_len` bytes. Takes any bytes. */
+void tracked_parse(struct tracked *tracked, const char *bytes, size_t len, size_t id_len);
+
+bool tracked_has(const struct tracked *tracked, const char *path);

@@ -1,0 +1,50 @@
+#include "base/dir.h"
+#include "base/embedded.h"
+#include "base/path.h"
+#include "profile/layer.h"
+#include "toolchain/finder.h"
+
+#include <errno.h>
+#include <fcntl.h>
+
+#define BUILT_IN_DIR "profiles/toolchains"
+#define SUFFIX ".json"
+#define MAX_USERS_FILES 100
+
+static void add(cJSON *all, const char *path, cJSON *definition)
+{
+    const char *file = path_name(path);
+    cleanup_free char *name = xstrndup(file, strlen(file) - strlen(SUFFIX));
+
+    cJSON_DeleteItemFromObjectCaseSensitive(all, name);
+    cJSON_AddItemToObject(all, name, definition);
+}
+
+int definitions_load(struct witnesses *witnesses, cJSON **ret, struct error *err)
+{
+    cleanup_free char *config = path_config_dir(), *dir = path_join(config, "toolchains");
+    cleanup_json cJSON *all = cJSON_CreateObject();
+    cleanup_strv struct strv names = { 0 };
+
+    for (const struct embedded *file = embedded_files; file->path; file++)
+        if (path_within(file->path, BUILT_IN_DIR))
+            add(all, file->path, json_embedded(file->path));
+
+    witnesses_add(witnesses, dir);
+    if (dir_list(AT_FDCWD, dir, MAX_USERS_FILES, &names) == -E2BIG)
+        return fail(err, -E2BIG, "%s has more than %d files. Remove some", dir, MAX_USERS_FILES);
+    strv_sort(&names);
+    STRV_FOREACH(name, &names) {
+        cleanup_free char *path = path_join(dir, name);
+        cleanup(layer_done) struct layer file = { .kind = "toolchain" };
+
+        if (*name == '.' || !ends_with(name, SUFFIX))
+            continue;
+        witnesses_add(witnesses, path);
+        if (layer_read(&file, path, err) < 0)
+            return -EINVAL;
+        add(all, path, take_ptr(file.json));
+    }
+    *ret = take_ptr(all);
+    return 0;
+}

@@ -1,0 +1,28 @@
+/* Finds the user's toolchains, their caches and settings, and the programs on the server's PATH.
+ * What belongs to each is data, in profiles/toolchains/. Nothing is taken from where code can
+ * write, and nothing is run. */
+#pragma once
+
+#include "base/witness.h"
+#include "profile/profile.h"
+#include "toolchain/share.h"
+
+/* Zeroed is empty. */
+struct toolchains {
+    bool has_home;         /* the sandbox's can be at the path of the user's */
+    struct pathmap shares; /* of struct share */
+    struct strv hidden;    /* paths in those, or in the system, that may hold a secret */
+    struct strv path;      /* the directories for PATH, in order */
+    struct strv env;       /* NAME=VALUE */
+    struct strv indexes;   /* the hosts that settings name, as entries of network.allow */
+    struct strv untried;   /* the names of those found whose data has not met the real thing */
+    struct strv warnings;  /* a sentence on each thing that had to be left out */
+
+    struct witnesses witnesses;
+    uint64_t digest; /* of all that a sandbox is given */
+};
+
+/* `workspace` is a real path. Fails for a broken file of the user's, or a name that none has. */
+int toolchains_find(const struct profile *profile, const char *workspace, const char *state_dir,
+                    struct toolchains *ret, struct error *err);
+void toolchains_done(struct toolchains *toolchains);

@@ -1,0 +1,236 @@
+#include "tools/missing.h"
+
+#include "base/beneath.h"
+#include "base/path.h"
+#include "base/utf8.h"
+#include "sandbox/environment.h"
+
+#include <limits.h>
+
+#define MAX_WORDS 40 /* looked at for one run */
+#define WORD_ENDS " \t'\"`:;,()[]<>=|\xe2"
+#define PROGRAM_LETTERS ALPHANUMERIC "_.+-"
+
+static const char *const no_file[] = {
+    "No such file or directory",
+    "not found",
+    "does not exist",
+    "ENOENT",
+    "Cannot find module",
+    "Directory nonexistent",
+    "NoSuchFileException",
+    NULL,
+};
+static const char *const no_server[] = {
+    "Connection refused",          "ECONNREFUSED", "Couldn't connect to server",
+    "Could not connect to server", NULL,
+};
+
+/* What comes just after, or just before, the name of a program that was not found. */
+static const char *const after_program[] = { ": command not found", ": not found",
+                                             "\": executable file not found", " ENOENT" };
+static const char *const before_program[] = { "env: '", "env: \xe2\x80\x98",
+                                              "Cannot run program \"" };
+
+static bool has_any(const char *text, const char *const *symptoms)
+{
+    for (; *symptoms; symptoms++)
+        if (strcasestr(text, *symptoms))
+            return true;
+    return false;
+}
+
+static char *word_before(const char *start, const char *end)
+{
+    const char *at = end;
+
+    while (at > start && strchr(PROGRAM_LETTERS, at[-1]))
+        at--;
+    return at == end || (at > start && at[-1] == '/') ? NULL
+                                                      : xstrndup(at, MIN(end - at, NAME_MAX));
+}
+
+static char *find_program(const char *evidence, const char *line)
+{
+    const char *at;
+
+    ARRAY_FOREACH(mark, after_program)
+        if ((at = strstr(line, *mark)) && (**mark != ' ' || strstr(line, "spawn")))
+            return word_before(line, at);
+    ARRAY_FOREACH(mark, before_program)
+        if ((at = strstr(line, *mark)))
+            return word_before(line,
+                               at + strlen(*mark) + strspn(at + strlen(*mark), PROGRAM_LETTERS));
+    /* Python and make word it as they would a missing file. */
+    if (after_prefix(line, "FileNotFoundError") && strstr(evidence, "in _execute_child") &&
+        ends_with(line, "'"))
+        return word_before(line, line + strlen(line) - 1);
+    if (after_prefix(line, "make") && strstr(evidence, "Error 127") &&
+        (at = strstr(line, ": No such file")))
+        return word_before(line, at);
+    return NULL;
+}
+
+static char *explain_program(const struct context *context, const char *name)
+{
+    if (environment_has_program(&context->software.toolchains, name))
+        return NULL;
+    if (!context->profile->toolchains.are_all)
+        return xasprintf(
+            "%s is not on PATH. This profile leaves out %s of the user's own programs; "
+            "they can set \"toolchains\" in it.",
+            name, context->profile->toolchains.names.len ? "some" : "all");
+    return xasprintf(
+        "%s is not on PATH, which is the one that codecell was started with. If it works "
+        "at the user's prompt, they can start the client from that shell. Otherwise "
+        "they must install it, as the system is read-only here.",
+        name);
+}
+
+/* Where a path leads through the workspace's symlinks, by spelling alone once it has left. */
+static char *follow(struct context *context, const char *path, unsigned links)
+{
+    const char *inside = context->workspace ? path_within(path, context->root) : NULL;
+
+    for (const char *end = inside; end && *end && links < PATH_MAX_LINKS; end += *end == '/') {
+        end += strcspn(end, "/");
+
+        cleanup_free char *part = xstrndup(inside, end - inside),
+                          *link = path_join(context->root, part);
+        cleanup_buf struct buf target = { 0 };
+        if (read_bytes_beneath(context_root_fd(context, NULL), part, S_IFLNK, PATH_MAX, &target) <
+                0 ||
+            context_hides(context, link))
+            continue;
+
+        cleanup_free char *spelt = *target.data == '/'
+                                       ? xasprintf("%s%s", target.data, end)
+                                       : xasprintf("%s/../%s%s", link, target.data, end);
+        cleanup_free char *next = path_normalise(spelt);
+        return follow(context, next, links + 1);
+    }
+    return xstrdup(path);
+}
+
+static bool is_mounted(const struct context *context, const char *path)
+{
+    const struct pathmap *shares = &context->software.toolchains.shares;
+
+    for (size_t i = 0; i < context->profile->mount_count; i++)
+        if (path_within(path, context->profile->mounts[i].path))
+            return true;
+    return (context->workspace && path_within(path, context->root)) || system_shows(path) ||
+           pathmap_above(shares, path) || path_within(path, "/proc") || path_within(path, "/dev") ||
+           path_within(path, "/.codecell") || after_prefix(path, "/run/script") ||
+           path_within(path, GUEST_RUN_DIR);
+}
+
+static bool may_suggest(const struct context *context, const char *path)
+{
+    const char *in_home = path_within(path, path_home());
+
+    return !(in_home && *in_home == '.') && !path_within(path_home(), path) &&
+           !path_within(path, context->state_dir) && !path_within(path, "/run") &&
+           !path_within(path, "/var/run");
+}
+
+static char *explain_path(struct context *context, const struct run *run, const char *word)
+{
+    cleanup_free char *expanded = path_expand_home(word);
+    cleanup_free char *spelt = path_join(*expanded == '/' ? "" : context->root, expanded);
+    cleanup_free char *named = path_normalise(spelt), *path = follow(context, named, 0);
+    cleanup_free char *shown = utf8_printable(path);
+    bool is_linked = !streq(named, path);
+
+    if (is_mounted(context, path) || (*expanded != '/' && !context->workspace) ||
+        strlen(shown) > PATH_MAX / 8)
+        return NULL;
+    if (context->monorepo && path_within(path, context->top))
+        return xasprintf(
+            "%s is outside the workspace. Of the rest of the repository, code sees what "
+            "git does not ignore. The user can start codecell at its top instead.",
+            shown);
+    if (!is_linked && path_within(path, "/tmp") && !path_within(path, path_home()))
+        return xasprintf("/tmp is the sandbox's own%s, so it has none of the user's files.",
+                         run->session ? "" : " and starts empty in each call without `session`");
+    return xasprintf(
+        "%s%s is outside what the sandbox sees of the user's files.%s",
+        is_linked ? "A symlink leads out of the workspace: " : "", shown,
+        may_suggest(context, path)
+            ? " If it is theirs, they can add it, or its directory, to \"mounts\" in the profile."
+            : " It may hold secrets, so ask them for what you need from it.");
+}
+
+/* A path with a blank in it is known by its quotes. */
+static char *find_path(struct context *context, const struct run *run, const char *line,
+                       size_t *budget)
+{
+    cleanup_strv struct strv words = { 0 };
+
+    for (const char *at = line, *end; (at = strpbrk(at, "'\"")) && (end = strchr(at + 1, *at));
+         at = end + 1)
+        strv_push(&words, xstrndup(at + 1, end - at - 1));
+    if (!words.len)
+        strv_split(&words, line, WORD_ENDS);
+    STRV_FOREACH(word, &words) {
+        char *notice = *budget > 0 && *word && !after_prefix(word, "//")
+                           ? explain_path(context, run, word)
+                           : NULL;
+
+        *budget -= *budget > 0;
+        if (notice)
+            return notice;
+    }
+    return NULL;
+}
+
+static unsigned long find_port(const char *evidence)
+{
+    static const char *const marks[] = { "localhost:", "127.0.0.1:", "::1:", "::1]:",
+                                         "port ",      "port=",      "', " };
+
+    ARRAY_FOREACH(mark, marks) {
+        const char *at = strstr(evidence, *mark);
+        unsigned long port = at ? strtoul(at + strlen(*mark), NULL, 10) : 0;
+
+        if (port > 0 && port <= UINT16_MAX)
+            return port;
+    }
+    return 0;
+}
+
+static char *explain_port(const struct run *run, const char *evidence)
+{
+    unsigned long number = find_port(evidence);
+    cleanup_free char *port = number ? xasprintf("%lu", number) : xstrdup("PORT");
+
+    return xasprintf(
+        "localhost is the sandbox's own, and reaches only servers started in %s. For a "
+        "service on their machine, the user can add --allow-host localhost:%s.",
+        run->session ? "this session" : "the same call or `session`", port);
+}
+
+void missing_explain(const struct toolbox *toolbox, const struct run *run, const char *evidence,
+                     struct strv *notices)
+{
+    struct context *context = toolbox->context;
+    cleanup_strv struct strv lines = { 0 };
+    char *of_program = NULL, *of_path = NULL;
+    size_t budget = MAX_WORDS;
+
+    strv_split(&lines, evidence, "\n");
+    STRV_FOREACH(line, &lines) {
+        cleanup_free char *program = find_program(evidence, line);
+
+        if (program)
+            of_program = of_program ?: explain_program(context, program);
+        else if (has_any(line, no_file))
+            of_path = of_path ?: find_path(context, run, line, &budget);
+    }
+    if (of_program)
+        strv_push(notices, of_program);
+    if (of_path)
+        strv_push(notices, of_path);
+    if (has_any(evidence, no_server) && !run->hosts_allowed.len)
+        strv_push(notices, explain_port(run, evidence));
+}
