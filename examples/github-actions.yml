@@ -25,7 +25,7 @@ jobs:
       # Ubuntu 24.04 denies user namespaces to programs that have no AppArmor profile.
       - name: Let bubblewrap make a sandbox
         run: |
-          codecell doctor --apparmor | sudo tee /etc/apparmor.d/codecell-bwrap && sudo apparmor_parser -r /etc/apparmor.d/codecell-bwrap
+          codecell doctor --apparmor | sudo tee /etc/apparmor.d/bwrap && sudo apparmor_parser -r /etc/apparmor.d/bwrap
           codecell doctor
 
       # The step's status is the script's own, or 124 on a timeout.

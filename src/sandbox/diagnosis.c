@@ -81,14 +81,12 @@ const char *diagnose(const struct machine_facts *facts)
                "(Podman: `--security-opt 'unmask=/proc/*'`; Kubernetes: `procMount: Unmasked`)";
     if (facts->userns_under_apparmor && facts->bwrap_profiles > 1)
         return "AppArmor has several profiles for bubblewrap, and then applies none. Find them "
-               "with "
-               "`grep -l bin/bwrap " APPARMOR_DIR "/*`, keep the system's own "
+               "with `grep -l bin/bwrap " APPARMOR_DIR "/*`, keep the system's own "
                "(bwrap-userns-restrict), and remove each other with `sudo apparmor_parser -R FILE "
                "&& sudo rm FILE`";
     if (facts->userns_under_apparmor && facts->bwrap_profiles == 1)
         return "AppArmor has a profile for bubblewrap, which may not be loaded. Run `sudo "
-               "systemctl "
-               "reload apparmor`. Do not add another: with two, it applies neither";
+               "systemctl reload apparmor`. Do not add another: with two, it applies neither";
     if (facts->userns_under_apparmor)
         return "AppArmor, as on Ubuntu 24.04, keeps user namespaces from programs without a "
                "profile. Give bubblewrap one: `codecell doctor --apparmor | sudo tee " APPARMOR_DIR
