@@ -339,7 +339,7 @@ static int do_pass(struct guard_helper *helper, const struct buf *list,
 static int carry_out(int argc, char **argv, struct error *err)
 {
     struct identity identity = { .drops_root = identity_is_real_root() };
-    cleanup_free struct attachment *attachments = NULL;
+    cleanup_free struct attachment *attachments = xnew(struct attachment);
     cleanup_buf struct buf list = { 0 };
 
     if (argc != 3 || sscanf(argv[1], "%u:%u", &identity.host_uid, &identity.host_gid) != 2 ||
