@@ -39,14 +39,17 @@ static char *unused_name(const char *prefix)
     return xasprintf("%.200s.%s", prefix, id);
 }
 
-/* Takes over `dir`. Code may have closed it, and no later run could then reach what lies beneath.
- */
+/* Takes over `dir`, which code may have closed. A helper has either the privilege to enter it even
+ * so, or a /proc of its own. */
 static int with_access(int dir, mode_t needed)
 {
     struct stat st;
 
-    if (dir >= 0 && fstat(dir, &st) == 0 && (st.st_mode & needed) != needed &&
-        fchmodat(dir, ".", (st.st_mode & ACCESSPERMS) | needed, 0) < 0 && errno == EACCES) {
+    if (dir < 0 || fstat(dir, &st) < 0 || (st.st_mode & needed) == needed)
+        return dir;
+
+    mode_t mode = (st.st_mode & ACCESSPERMS) | needed;
+    if (fchmodat(dir, ".", mode, 0) < 0 && errno == EACCES && chmod(fd_path(dir).text, mode) < 0) {
         close(dir);
         return -EACCES;
     }
@@ -73,7 +76,7 @@ int seed_open_child(int parent, const char *name)
 int seed_open_dir(int home, const char *path)
 {
     if (!*path)
-        return seed_open_child(home, "");
+        return with_access(fcntl(home, F_DUPFD_CLOEXEC, 0), S_IRWXU);
 
     cleanup_free char *above = path_parent(path);
     cleanup_fd int parent = seed_open_dir(home, above);
@@ -92,6 +95,14 @@ static int write_draft(int dir, const char *name, mode_t mode, int contents)
     return fd < 0 ? fd : copy_bytes(contents, fd, UINT64_MAX);
 }
 
+/* Replacing a mount point would take the mount from another sandbox. NFS lacks the flag. */
+static int rename_if_free(int dir, const char *from, const char *to)
+{
+    int r = renameat2(dir, from, dir, to, RENAME_NOREPLACE);
+
+    return r < 0 && errno == EINVAL ? renameat(dir, from, dir, to) : r;
+}
+
 int seed_write(int dir, const char *path, mode_t mode, int contents, time_t seconds)
 {
     const struct timespec times[] = { { .tv_nsec = UTIME_NOW }, { seconds, nanoseconds_of(path) } };
@@ -99,11 +110,11 @@ int seed_write(int dir, const char *path, mode_t mode, int contents, time_t seco
 
     int r = write_draft(dir, draft, mode, contents) ?: give_to_owner(dir, draft);
     if (r == 0 && (utimensat(dir, draft, times, AT_SYMLINK_NOFOLLOW) < 0 ||
-                   renameat(dir, draft, dir, path_name(path)) < 0))
+                   rename_if_free(dir, draft, path_name(path)) < 0))
         r = -errno;
     if (r < 0)
         unlinkat(dir, draft, 0);
-    return r;
+    return r == -EEXIST ? 0 : r;
 }
 
 int seed_put(int home, const char *path, mode_t mode, const char *text)
@@ -120,5 +131,7 @@ int seed_put(int home, const char *path, mode_t mode, const char *text)
     cleanup_free char *above = path_parent(path);
     cleanup_fd int dir = seed_open_dir(home, above);
     cleanup_fd int contents = memfd_with("seed", text, strlen(text));
+    if (r == 0 && st.st_mode)
+        unlinkat(dir, path_name(path), 0);
     return dir < 0 ? dir : contents < 0 ? contents : seed_write(dir, path, mode, contents, version);
 }

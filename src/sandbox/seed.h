@@ -15,8 +15,8 @@ int seed_open_dir(int home, const char *path);
 /* The same for one name in such a directory. */
 int seed_open_child(int parent, const char *name);
 
-/* Puts a file or, by `mode`, a symlink in `dir`, the directory of `path`. Its bytes are read from
- * `contents`, and `seconds` tells its versions apart. */
+/* Puts a file or, by `mode`, a symlink in `dir`, the directory of `path`, unless something has
+ * that name. Its bytes are read from `contents`, and `seconds` tells its versions apart. */
 int seed_write(int dir, const char *path, mode_t mode, int contents, time_t seconds);
 
 /* The same from a string, unless it is there already. -EEXIST if code has its own. */

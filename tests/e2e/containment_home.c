@@ -177,8 +177,10 @@ TestBothKinds(containment_home, an_environment_that_the_user_replaces_is_covered
 
     struct client *client = serve(.env = env);
     expect_ok(sh(client, "touch env/mine", IN_SESSION));
-    in_project("rm -r env && mkdir env && touch env/pyvenv.cfg");
-    expect_writes_stay_private(client, put_canary(in_workspace("env/hook.pth")), IN_SESSION);
+    put_file(scratch_path("env/pyvenv.cfg"), "");
+    put_canary(scratch_path("env/hook.pth"));
+    in_project("rm -r env && mv ../env .");
+    expect_writes_stay_private(client, in_workspace("env/hook.pth"), IN_SESSION);
 }
 
 Test(containment_home, a_guard_in_the_home_never_reaches_the_hosts_mounts)

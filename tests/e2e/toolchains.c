@@ -63,6 +63,20 @@ TestBothKinds(toolchains, programs_come_in_the_order_of_the_users_path)
         sh(serve(.env = env_with(env, fmt("PATH=" SYSTEM_PATH ":%s", own))), "cat </dev/null"), "");
 }
 
+Test(toolchains, sandboxes_that_start_together_all_get_them)
+{
+    int calls[8];
+
+    for (int i = 0; i < 100; i++)
+        put_script(in_home(fmt("bin/tool%d", i)), "");
+
+    struct client *client = serve_with_path(NULL, "bin");
+    ARRAY_FOREACH(call, calls)
+        *call = start_sh(client, "find ~/bin -type f -executable | wc -l");
+    ARRAY_FOREACH(call, calls)
+        expect_stdout(await_reply(client, *call), "100\n");
+}
+
 Test(toolchains, one_that_a_short_path_lacks_is_still_found)
 {
     put_script(in_home(".cargo/bin/cargo"), "echo ran");
