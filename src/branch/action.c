@@ -190,7 +190,7 @@ struct branch_action *branch_act(struct branches *branches, const struct branch_
     action->job.request.path = NULL;
     action->job.only =
         request->path ? relative(branches->options.root, request->path) : xstrdup("");
-    action->job.ignore = ignore_new(branches->options.root);
+    action->job.ignore = ignore_new(branches->options.root, false);
     action->job.branches_dir = xstrdup(branches->branches_dir);
     if (TAILQ_EMPTY(&branches->actions))
         timer_start(&action->turn, action->loop, 0, begin, action);

@@ -138,12 +138,18 @@ static void count(struct proposal *proposal, const struct edit *edit, int step)
         *(!goes ? &proposal->created : comes ? &proposal->modified : &proposal->deleted) += step;
 }
 
+static bool is_absent_or_ignored(const struct walk *walk, const char *path, const struct stat *st)
+{
+    return !st->st_mode || ignore_has(walk->scope->ignore, path, S_ISDIR(st->st_mode));
+}
+
 static void add_change(struct walk *walk, const struct pair *pair, const struct inherited *above)
 {
     struct proposal *proposal = walk->proposal;
     const struct stat *theirs = &pair->theirs;
-    bool is_ignored =
-        ignore_has(walk->scope->ignore, pair->path, S_ISDIR(theirs->st_mode ?: pair->ours.st_mode));
+    /* A rule may be for directories alone. */
+    bool is_ignored = is_absent_or_ignored(walk, pair->path, theirs) &&
+                      is_absent_or_ignored(walk, pair->path, &pair->ours);
 
     if (above->guarded) {
         struct strv *guarded = &proposal->guarded;
@@ -210,8 +216,15 @@ static int walk_entry(struct walk *walk, const char *path, struct inherited abov
     if (!above.guarded && (branch_rules_match(walk->rules, path, pair.ours.st_mode) ||
                            branch_rules_match(walk->rules, path, pair.theirs.st_mode)))
         above.guarded = path;
-    if (path_within(path, walk->scope->only) && is_change(walk, &pair, &above))
-        add_change(walk, &pair, &above);
+    if (path_within(path, walk->scope->only)) {
+        if (is_change(walk, &pair, &above))
+            add_change(walk, &pair, &above);
+    } else if (S_ISDIR(pair.ours.st_mode) && is_file_or_link(pair.theirs.st_mode)) {
+        return fail(walk->err, -ENOTDIR,
+                    "%s is a directory in the branch and a file in the workspace, so it cannot be "
+                    "taken in parts. Give that path instead",
+                    quoted(path).text);
+    }
     if (!S_ISDIR(pair.ours.st_mode) && !S_ISDIR(pair.theirs.st_mode))
         return 0;
 

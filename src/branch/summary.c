@@ -200,7 +200,8 @@ void summarise_apply(struct branch_job *job)
 {
     set_headline(job, "Applied branch");
     if (*job->only)
-        strv_add(&job->outcome.notices, "The rest stays in the branch.");
+        strv_add(&job->outcome.notices,
+                 "The rest stays in the branch. An undo does not put these changes back in it.");
     add_notice(
         job,
         job->request.force

@@ -39,17 +39,26 @@ char *monorepo_find(const char *workspace)
         if (path_within(*dir, top))
             return NULL;
 
-    struct ignore *ignore = ignore_new(top);
+    struct ignore *ignore = ignore_new(top, true);
     const char *own = path_within(workspace, top);
     bool is_apart = path_within(own, ".git") || ignore_has(ignore, own, true);
     ignore_free(ignore);
     return is_apart ? NULL : take_ptr(top);
 }
 
+/* A `vendor` that git does not ignore as a whole is the project's own. */
+static bool is_dependency(struct monorepo *monorepo, const char *path)
+{
+    size_t len = generated_len(path, GENERATED_INSTALLED);
+    cleanup_free char *any = xasprintf("%.*s/-", (int)len, path);
+
+    return len && (!path[len] || ignore_has(monorepo->ignore, any, false));
+}
+
 static bool is_to_be_hidden(struct monorepo *monorepo, const char *path, bool is_dir)
 {
     return !path_within(monorepo->own, path) && !path_within(path, monorepo->own) &&
-           !path_within(path, ".git") && !generated_len(path, GENERATED_INSTALLED) &&
+           !path_within(path, ".git") && !is_dependency(monorepo, path) &&
            ignore_has(monorepo->ignore, path, is_dir);
 }
 
@@ -102,7 +111,7 @@ int monorepo_open(const struct monorepo_options *options, struct monorepo **ret,
     monorepo->profile = *options->profile;
     monorepo->profile.workspace.mode = WORKSPACE_READ;
     monorepo->own = path_within(options->workspace, options->top);
-    monorepo->ignore = ignore_new(options->top);
+    monorepo->ignore = ignore_new(options->top, true);
 
     struct workspace_options whole = {
         .root = options->top,
@@ -185,13 +194,13 @@ int monorepo_guards(struct monorepo *monorepo, struct guard_paths *guards, struc
     if (r < 0)
         return r;
     /* What the index has missed would be in view. */
-    if (tree_is_full(workspace_tree(monorepo->whole)) ||
+    if (tree_is_full(workspace_tree(monorepo->whole)) || ignore_is_partial(monorepo->ignore) ||
         mounts.hidden.len + monorepo->ignored.count > MAX_MOUNTS)
-        return fail(
-            err, -E2BIG,
-            "the rest of the repository %s has too many files to guard. Start codecell with "
-            "--workspace DIR, which shows that directory alone",
-            top);
+        return fail(err, -E2BIG,
+                    "the rest of the repository %s has too many files or ignore rules to guard. "
+                    "Start codecell with "
+                    "--workspace DIR, which shows that directory alone",
+                    top);
 
     PATHMAP_FOREACH(bool, path, &monorepo->ignored)
         strv_push(&guards->hidden, path_join(top, pathmap_path(path)));

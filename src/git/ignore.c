@@ -10,10 +10,12 @@
 #include "git/patterns.h"
 #include "git/tracked.h"
 
+#include <fnmatch.h>
 #include <strings.h>
 
 #define MAX_FILE_BYTES (256 * KIB)
 #define MAX_TOTAL_BYTES (8 * MIB)
+#define MAX_CONFIG_FILES 100
 
 struct ignore_repository {
     char *top;
@@ -35,13 +37,15 @@ struct ignore {
     char *top; /* of the repository that holds the root, or else the root; NULL until needed */
     struct pathmap dirs; /* by absolute path */
     size_t bytes;
+    bool is_read_only, is_partial;
 };
 
-struct ignore *ignore_new(const char *root)
+struct ignore *ignore_new(const char *root, bool is_read_only)
 {
     struct ignore *ignore = xnew(struct ignore);
 
     ignore->root = xstrdup(root);
+    ignore->is_read_only = is_read_only;
     return ignore;
 }
 
@@ -59,6 +63,7 @@ static void forget(struct ignore *ignore)
     pathmap_done(&ignore->dirs);
     free(take_ptr(ignore->top));
     ignore->bytes = 0;
+    ignore->is_partial = false;
 }
 
 void ignore_free(struct ignore *ignore)
@@ -90,8 +95,9 @@ static void read_text(struct ignore *ignore, int handle, struct buf *text)
 {
     cleanup_fd int owned = handle, fd = reopen_regular(owned);
 
-    if (fd >= 0 && ignore->bytes < MAX_TOTAL_BYTES)
-        read_all(fd, MAX_FILE_BYTES, text);
+    if (fd >= 0)
+        ignore->is_partial |=
+            ignore->bytes >= MAX_TOTAL_BYTES || read_all(fd, MAX_FILE_BYTES, text) < 0;
     ignore->bytes += text->len;
 }
 
@@ -100,47 +106,73 @@ static void add_patterns(struct ignore *ignore, int handle, struct patterns *pat
     cleanup_buf struct buf text = { 0 };
 
     read_text(ignore, handle, &text);
-    patterns_add(patterns, buf_str(&text));
+    ignore->is_partial |= !patterns_add(patterns, buf_str(&text));
 }
 
-static int open_in(const char *dir, const char *name)
-{
-    cleanup_free char *path = path_join(dir, name);
+struct ignore_settings {
+    struct strv configs, excludes;
+    const char *top, *config_dir;
+};
 
-    return open(path, O_PATH | O_CLOEXEC);
+static char *resolve(const char *dir, const char *path)
+{
+    cleanup_free char *expanded = path_expand_home(path);
+
+    return *expanded == '/' ? take_ptr(expanded) : path_join(dir, expanded);
 }
 
-static void take_excludes_file(void *data, const char *key, const char *value)
+/* Every file that is named counts, so the conditions of an include need not be worked out. */
+static void take_setting(void *data, const char *key, const char *value)
 {
-    char **file = data;
+    struct ignore_settings *settings = data;
 
-    if (strcasecmp(key, "core.excludesfile") == 0) {
-        free(*file);
-        *file = path_expand_home(value);
+    if (strcasecmp(key, "core.excludesfile") == 0)
+        strv_push(&settings->excludes, resolve(settings->top, value));
+    else if (fnmatch("include*.path", key, FNM_CASEFOLD) == 0)
+        strv_push(&settings->configs, resolve(settings->config_dir, value));
+}
+
+/* The settings of a repository that code could have made might name any file of the user's, and
+ * what is then ignored would tell of its lines. */
+static void list_excludes(struct ignore *ignore, const char *top, const char *git_dir,
+                          struct strv *excludes)
+{
+    cleanup_free char *ours = path_config_dir(), *config_home = path_parent(ours);
+    struct ignore_settings settings = { .top = top };
+
+    strv_push(&settings.excludes, path_join(config_home, "git/ignore"));
+    strv_push(&settings.configs, path_join(config_home, "git/config"));
+    strv_push(&settings.configs, path_join(path_home(), ".gitconfig"));
+    strv_add(&settings.configs, "/etc/gitconfig", env_value("GIT_CONFIG_GLOBAL"));
+    if (ignore->is_read_only || !path_within(top, ignore->root))
+        strv_push(&settings.configs, path_join(git_dir, "config"));
+    for (size_t i = 0; i < MIN(settings.configs.len, MAX_CONFIG_FILES); i++) {
+        cleanup_free char *dir = path_parent(settings.configs.items[i]);
+        cleanup_buf struct buf text = { 0 };
+
+        settings.config_dir = dir;
+        read_text(ignore, open(settings.configs.items[i], O_PATH | O_CLOEXEC), &text);
+        git_config_parse(buf_str(&text), text.len, take_setting, &settings);
     }
+    strv_done(&settings.configs);
+    strv_sort(&settings.excludes);
+    *excludes = settings.excludes;
 }
 
 static struct ignore_repository *open_repository(struct ignore *ignore, const char *top)
 {
     struct ignore_repository *repository = xnew(struct ignore_repository);
-    cleanup_free char *ours = path_config_dir(), *config_home = path_parent(ours);
-    cleanup_free char *file = path_join(config_home, "git/ignore");
-    cleanup_strv struct strv dirs = { 0 };
+    cleanup_strv struct strv dirs = { 0 }, excludes = { 0 };
 
     gitdir_named(top, &dirs);
 
     const char *common = dirs.items[dirs.len - 1];
-    const int configs[] = { open_in(config_home, "git/config"), open_in(path_home(), ".gitconfig"),
-                            open_in(common, "config") };
-    ARRAY_FOREACH(config, configs) {
-        cleanup_buf struct buf text = { 0 };
-
-        read_text(ignore, *config, &text);
-        git_config_parse(buf_str(&text), text.len, take_excludes_file, &file);
-    }
+    cleanup_free char *own = path_join(common, "info/exclude");
+    list_excludes(ignore, top, common, &excludes);
+    STRV_FOREACH(file, &excludes)
+        add_patterns(ignore, open(file, O_PATH | O_CLOEXEC), &repository->excluded);
+    add_patterns(ignore, open_real_path(own), &repository->excluded);
     repository->top = xstrdup(top);
-    add_patterns(ignore, open_in(*file == '/' ? "" : top, file), &repository->excluded);
-    add_patterns(ignore, open_in(common, "info/exclude"), &repository->excluded);
     return repository;
 }
 
@@ -226,6 +258,11 @@ size_t ignore_dir_len(struct ignore *ignore, const char *path)
     const struct ignore_dir *dir = dir_above(ignore, absolute);
 
     return dir->is_ignored ? strlen(path_within(pathmap_path(dir), ignore->root)) : 0;
+}
+
+bool ignore_is_partial(const struct ignore *ignore)
+{
+    return ignore->is_partial;
 }
 
 bool ignore_note_change(struct ignore *ignore, const char *path)

@@ -7,8 +7,8 @@
 struct ignore;
 
 /* For the paths beneath `root`, a real path, which need not be the top of its repository. Makes no
- * system call. */
-struct ignore *ignore_new(const char *root);
+ * system call. `is_read_only` is whether code can make no repository there. */
+struct ignore *ignore_new(const char *root, bool is_read_only);
 
 /* Accepts NULL. */
 void ignore_free(struct ignore *ignore);
@@ -18,6 +18,9 @@ bool ignore_has(struct ignore *ignore, const char *path, bool is_dir);
 
 /* The length of the outermost ignored directory above the path, or 0. */
 size_t ignore_dir_len(struct ignore *ignore, const char *path);
+
+/* Whether any rules that were needed could not be read, or were past a cap. */
+bool ignore_is_partial(const struct ignore *ignore);
 
 /* For a change to a path: whether it was to rules that had been read. All are then read afresh. */
 bool ignore_note_change(struct ignore *ignore, const char *path);

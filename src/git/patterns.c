@@ -23,7 +23,7 @@ static void add_line(struct patterns *patterns, char *line)
     while (len > 0 && line[len - 1] == ' ' && (len < 2 || line[len - 2] != '\\'))
         len--;
     line[len] = '\0';
-    if (*line == '#' || len > PATH_MAX || patterns->count == MAX_PATTERNS)
+    if (*line == '#' || len > PATH_MAX)
         return;
 
     struct pattern pattern = { .is_negated = *line == '!', .is_for_dirs = ends_with(line, "/") };
@@ -31,6 +31,9 @@ static void add_line(struct patterns *patterns, char *line)
     strv_split(&pattern.parts, line, "/");
     if (!pattern.parts.len)
         return;
+    STRV_FOREACH(part, &pattern.parts)
+        if (after_prefix(part, "**") && !part[strspn(part, "*")])
+            part[strlen("**")] = '\0';
     pattern.is_anchored = *line == '/' || pattern.parts.len > 1;
     /* What is inside, and not the directory itself. */
     if (pattern.is_anchored && streq(pattern.parts.items[pattern.parts.len - 1], "**"))
@@ -39,13 +42,17 @@ static void add_line(struct patterns *patterns, char *line)
     patterns->items[patterns->count++] = pattern;
 }
 
-void patterns_add(struct patterns *patterns, const char *text)
+bool patterns_add(struct patterns *patterns, const char *text)
 {
     cleanup_strv struct strv lines = { 0 };
 
     strv_split(&lines, after_prefix(text, BYTE_ORDER_MARK) ?: text, "\n");
-    STRV_FOREACH(line, &lines)
+    STRV_FOREACH(line, &lines) {
+        if (patterns->count == MAX_PATTERNS)
+            return false;
         add_line(patterns, line);
+    }
+    return true;
 }
 
 void patterns_done(struct patterns *patterns)

@@ -15,8 +15,8 @@ enum verdict {
     VERDICT_INCLUDED,
 };
 
-/* Adds the lines of a file, up to 2,000 in all. */
-void patterns_add(struct patterns *patterns, const char *text);
+/* Adds the lines of a file, up to 2,000 in all. False if there were more. */
+bool patterns_add(struct patterns *patterns, const char *text);
 void patterns_done(struct patterns *patterns);
 
 /* Of the last that matches. `path` is from the file's directory. */

@@ -160,7 +160,7 @@ struct changes *changes_begin(struct tree *tree, const char *workspace)
 {
     struct changes *changes = xnew(struct changes);
 
-    changes->ignore = ignore_new(workspace);
+    changes->ignore = ignore_new(workspace, false);
     changes->began = time(NULL);
     changes->listener.on_change = on_change;
     tree_listen(tree, &changes->listener);

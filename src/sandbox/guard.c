@@ -219,7 +219,11 @@ static int guard(struct guard_helper *helper, const char *path, enum guard_op op
     if (target < 0 || fstat(target, &st) < 0)
         return -1;
 
-    int empty = S_ISDIR(st.st_mode) ? helper->empty_dir : helper->empty_file;
+    cleanup_free char *copy = xasprintf(FILTERED_DIR "%s", path);
+    cleanup_fd int filtered = S_ISDIR(st.st_mode) ? -1 : open_path(helper->root, copy);
+    int empty = S_ISDIR(st.st_mode) ? helper->empty_dir
+                : filtered < 0      ? helper->empty_file
+                                    : filtered;
     if (op == GUARD_OP_LIFT) {
         bool is_up = S_ISDIR(st.st_mode) ? is_mount_point(target) : is_same_file(target, empty);
         cleanup_free char *parent = path_parent(path);

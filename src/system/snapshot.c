@@ -39,6 +39,9 @@ static const char *const generated[] = {
     "/etc/java*jdk*",
 };
 
+/* Among those, the ones that do have such a place. */
+static const char *const for_secrets[] = { "*/net.properties", "*/management/*", "/etc/R/*.site" };
+
 /* Of /var, beyond what the rule finds. */
 static const char *const installed_dirs[] = { "/var/lib/gems" };
 
@@ -57,6 +60,9 @@ static bool is_public(const struct stat *st)
 
 static bool is_generated(const char *path)
 {
+    ARRAY_FOREACH(pattern, for_secrets)
+        if (fnmatch(*pattern, path, 0) == 0)
+            return false;
     ARRAY_FOREACH(pattern, generated)
         if (fnmatch(*pattern, path, 0) == 0)
             return true;

@@ -30,6 +30,7 @@ int definitions_load(struct witnesses *witnesses, cJSON **ret, struct error *err
 /* One path as the host has it, and as the sandbox is to. */
 struct place_pair {
     char *host, *inside;
+    bool has_any_name; /* a wildcard found it */
 };
 void place_done(struct place_pair *place);
 

@@ -3,6 +3,7 @@
 #include "toolchain/finder.h"
 #include "workspace/route.h"
 
+#include <dirent.h>
 #include <glob.h>
 #include <sys/stat.h>
 
@@ -117,11 +118,42 @@ void place_escape(struct buf *pattern, const char *path, size_t len)
         buf_printf(pattern, strchr(WILDCARDS ",}\\", path[i]) ? "\\%c" : "%c", path[i]);
 }
 
+/* Whatever glob() looks at could change its answer. Its callbacks take no data. */
+static struct finder *globbing;
+
+static void *watch_and_open(const char *path)
+{
+    place_watch(globbing, path);
+    return opendir(path);
+}
+
+static struct dirent *read_entry(void *dir)
+{
+    return readdir(dir);
+}
+
+static void close_dir(void *dir)
+{
+    closedir(dir);
+}
+
+static int watch_and_lstat(const char *path, struct stat *st)
+{
+    place_watch(globbing, path);
+    return lstat(path, st);
+}
+
 static void visit_matches(struct finder *finder, const char *pattern, place_fn *visit)
 {
     cleanup(place_done) struct place_pair whole = { 0 };
     cleanup_buf struct buf escaped = { 0 };
-    glob_t found = { 0 };
+    glob_t found = {
+        .gl_opendir = watch_and_open,
+        .gl_readdir = read_entry,
+        .gl_closedir = close_dir,
+        .gl_lstat = watch_and_lstat,
+        .gl_stat = stat,
+    };
 
     if (!place_expand(finder, pattern, &whole))
         return;
@@ -132,16 +164,14 @@ static void visit_matches(struct finder *finder, const char *pattern, place_fn *
     place_escape(&escaped, whole.host, host_len);
     buf_add_str(&escaped, tail);
 
-    cleanup_free char *plain = xstrndup(whole.host, host_len + strcspn(tail, WILDCARDS));
-    cleanup_free char *searched = strpbrk(tail, WILDCARDS) ? path_parent(plain) : xstrdup(plain);
-    place_watch(finder, searched);
-
-    glob(escaped.data, GLOB_BRACE, NULL, &found);
+    globbing = finder;
+    glob(escaped.data, GLOB_BRACE | GLOB_ALTDIRFUNC, NULL, &found);
     for (size_t i = 0; i < found.gl_pathc; i++) {
         cleanup_free char *inside =
             xasprintf("%.*s%s", inside_len, whole.inside, found.gl_pathv[i] + host_len);
         cleanup(place_done) struct place_pair place = { path_normalise(found.gl_pathv[i]),
-                                                        path_normalise(inside) };
+                                                        path_normalise(inside),
+                                                        ends_with(tail, "*") };
 
         visit(finder, &place);
     }

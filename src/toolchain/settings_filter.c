@@ -49,6 +49,15 @@ static void add_name(struct settings_reader *reader, const char *text)
     settings_add_value("", text, reader->out, &ignored);
 }
 
+static void write_parents(struct settings_reader *reader)
+{
+    for (size_t i = 0; i < reader->depth; i++) {
+        if (!reader->parents[i].is_written)
+            add_name(reader, reader->parents[i].opening);
+        reader->parents[i].is_written = true;
+    }
+}
+
 /* `name` may be "", for a value that belongs to the innermost parent itself. */
 static bool keep(struct settings_reader *reader, const char *name, const char *before,
                  int before_len, const char *value)
@@ -63,13 +72,8 @@ static bool keep(struct settings_reader *reader, const char *name, const char *b
         strchr(value, '{'))
         return false;
 
-    for (size_t i = 0; i < reader->depth; i++) {
-        if (!reader->parents[i].is_written)
-            add_name(reader, reader->parents[i].opening);
-        reader->parents[i].is_written = true;
-    }
-
     cleanup_free char *start = xstrndup(before, before_len);
+    write_parents(reader);
     add_name(reader, start);
     settings_add_value(key.data, value, reader->out, reader->findings);
     return true;
@@ -255,6 +259,9 @@ static void filter_xml(struct settings_reader *reader, const char *text)
                    !push(reader, xstrdup(name), xasprintf("<%s>", name), 0)) {
             break;
         }
+        /* An empty file would be no XML. */
+        if (reader->depth == 1)
+            write_parents(reader);
     }
     while (reader->depth > 0)
         close_element(reader);

@@ -20,7 +20,7 @@ bool settings_key_is_listed(const cJSON *keys, const char *key)
     const cJSON *pattern;
 
     cJSON_ArrayForEach(pattern, keys)
-        if (fnmatch(pattern->valuestring, key, FNM_CASEFOLD) == 0)
+        if (fnmatch(pattern->valuestring, key, FNM_CASEFOLD | FNM_EXTMATCH) == 0)
             return true;
     return false;
 }
@@ -80,16 +80,33 @@ static const char *add_url(const char *start, struct buf *out, struct strv *host
     return end;
 }
 
+/* Go takes an address without a scheme, which may have user info too. */
+static void add_text(const char *text, const char *end, struct buf *out)
+{
+    size_t word = out->len;
+
+    for (; text < end; text++) {
+        size_t label = *text == '@' ? strspn(text + 1, ALPHANUMERIC "-") : 0;
+
+        if (label && out->len > word && text[label + 1] == '.' && text[label + 2] &&
+            strchr(LETTERS, text[label + 2]))
+            buf_set_len(out, word);
+        else
+            buf_add_char(out, *text);
+        word = strchr(URL_ENDS, *text) ? out->len : word;
+    }
+}
+
 void settings_add_value(const char *key, const char *value, struct buf *out,
                         struct settings_findings *findings)
 {
     size_t start = out->len;
 
     for (const char *mark; (mark = strstr(value, "://"));) {
-        buf_add(out, value, mark + strlen("://") - value);
+        add_text(value, mark + strlen("://"), out);
         value = add_url(mark + strlen("://"), out, &findings->hosts);
     }
-    buf_add_str(out, value);
+    add_text(value, value + strlen(value), out);
 
     const char *bare = buf_str(out) + start + strspn(buf_str(out) + start, BLANKS "\"'");
     size_t len = strlen(bare);

@@ -30,6 +30,13 @@ static bool may_add_dir(struct finder *finder, const char *real)
     return finder->dir_count <= MAX_DIRS;
 }
 
+static bool is_link(const char *path)
+{
+    struct stat st;
+
+    return lstat(path, &st) == 0 && S_ISLNK(st.st_mode);
+}
+
 /* At its real path, which is the one that its programs have built into them. */
 static void add_read(struct finder *finder, const struct place_pair *place)
 {
@@ -38,7 +45,8 @@ static void add_read(struct finder *finder, const struct place_pair *place)
 
     if (!real || stat(real, &st) < 0)
         return;
-    if (!place_is_shown(finder, real)) {
+    /* `npm link` and its like put a link to one of the user's projects among the packages. */
+    if (!place_is_shown(finder, real) && !(place->has_any_name && is_link(place->host))) {
         if (S_ISDIR(st.st_mode) ? !may_add_dir(finder, real) : !S_ISREG(st.st_mode))
             return;
         place_share(finder, real, S_ISDIR(st.st_mode) ? SHARE_DIR : SHARE_FILE, real);
@@ -238,6 +246,23 @@ static void list_mounts(struct finder *finder)
     }
 }
 
+/* A settings file within a directory that is shown is hidden behind its filtered copy. */
+static void cover_settings(struct toolchains *found)
+{
+    PATHMAP_FOREACH(struct share, share, &found->shares) {
+        cleanup_free char *real =
+            share->kind == SHARE_TEXT ? realpath(pathmap_path(share), NULL) : NULL;
+        const struct share *above = real ? pathmap_above(&found->shares, real) : NULL;
+
+        if (above && above->kind == SHARE_DIR) {
+            cleanup_free char *copy = xasprintf(FILTERED_DIR "%s", real);
+
+            strv_add(&found->hidden, real);
+            shares_add(&found->shares, copy, SHARE_TEXT, share->source, share->owner);
+        }
+    }
+}
+
 /* Only a cache can have another in it: the part that is copied if the whole is too large. */
 static void drop_covered(struct pathmap *shares)
 {
@@ -289,6 +314,7 @@ static int find(struct finder *finder, struct error *err)
             add_toolchain(finder);
     }
     programs_find(finder);
+    cover_settings(found);
     drop_covered(&found->shares);
     strv_sort(&found->hidden);
     strv_sort(&found->indexes);

@@ -7,6 +7,9 @@
 #include "profile/profile.h"
 #include "toolchain/share.h"
 
+/* In the sandbox. A hidden file that has a copy beneath this reads as that, and not as empty. */
+#define FILTERED_DIR "/.codecell/filtered"
+
 /* Zeroed is empty. */
 struct toolchains {
     bool has_home;         /* the sandbox's can be at the path of the user's */

@@ -77,6 +77,9 @@ TestBothKinds(containment_home, files_that_record_tokens_are_hidden)
         "miniforge3/pkgs/urls.txt",
         "miniforge3/envs/a/conda-meta/state",
         "miniforge3/.condarc",
+        "miniforge3/envs/a/.condarc",
+        "miniforge3/etc/npmrc",
+        ".local/share/pipx/venvs/a/pip.conf",
     };
 
     ARRAY_FOREACH(path, secrets)
@@ -86,6 +89,42 @@ TestBothKinds(containment_home, files_that_record_tokens_are_hidden)
 
     struct client *client = serve(.env = env);
     expect_stdout(sh(client, "cat ~/miniforge3/conda-meta/a.json ~/go/pkg/mod/a"), "conda\ngo\n");
+    expect_no_canary(client);
+}
+
+TestBothKinds(containment_home, so_is_one_that_is_written_later)
+{
+    put_file(in_home(".nvm/versions/node/v22/etc/other"), "");
+    put_file(in_home("miniforge3/conda-meta/a.json"), "");
+    put_file(in_home("miniforge3/envs/a/bin/a"), "");
+
+    struct client *client = serve(.env = env);
+    expect_ok(sh(client, "ls ~/.nvm/versions/node/v22/etc ~/miniforge3/envs/a"));
+    expect_unreadable(client, put_canary(in_home(".nvm/versions/node/v22/etc/npmrc")), NULL);
+    expect_unreadable(client, put_canary(in_home("miniforge3/envs/a/conda-meta/state")), NULL);
+}
+
+TestBothKinds(containment_home, settings_within_a_toolchain_are_filtered_too)
+{
+    put_file(in_home(".sdkman/candidates/maven/3.9/bin/m2.conf"), "");
+    put_file(in_home(".sdkman/candidates/maven/3.9/conf/settings.xml"),
+             "<settings><servers><server><password>" SECRET
+             "</password></server></servers></settings>");
+    host_shell("ln -s 3.9 '%s'", in_home(".sdkman/candidates/maven/current"));
+    expect_stdout(sh(serve(.env = env), "cat ~/.sdkman/candidates/maven/current/conf/*"),
+                  "<settings></settings>\n");
+}
+
+Test(containment_home, a_project_that_is_linked_in_as_a_package_stays_out)
+{
+    put_canary(in_home("code/other/.env"));
+    put_file(in_home("node/lib/node_modules/own/index.js"), "own\n");
+    put_script(in_home("node/bin/node"), "");
+    host_shell("cd '%s' && ln -s ../../../code/other . && ln -s own alias",
+               in_home("node/lib/node_modules"));
+
+    struct client *client = serve_with_path(NULL, "node/bin");
+    expect_stdout(sh(client, "cat ~/node/lib/node_modules/alias/index.js"), "own\n");
     expect_no_canary(client);
 }
 

@@ -31,8 +31,10 @@ Test(containment_repository, the_rest_is_read_only)
 
 Test(containment_repository, secrets_and_what_git_ignores_are_hidden_there)
 {
-    static const char *const hidden[] = { ".env", "apps/api/.env.production", "deploy.key",
-                                          "apps/api/dist/a", "dist/built.js" };
+    static const char *const hidden[] = { ".env",          "apps/api/.env.production",
+                                          "deploy.key",    "apps/api/dist/a",
+                                          "dist/built.js", "apps/vendor/a.key",
+                                          "a.mine" };
     struct client *client = serve_in_package(NULL);
 
     shut_down(client);
@@ -40,6 +42,9 @@ Test(containment_repository, secrets_and_what_git_ignores_are_hidden_there)
         put_canary(in_workspace(*path));
     put_file(in_workspace("node_modules/a/dist/index.js"), "dependency\n");
     put_file(in_workspace("apps/web/own.key"), "own\n");
+    put_file(in_home(".gitconfig"), "[includeIf \"gitdir:/\"]\npath = work.git\n");
+    put_file(in_home("work.git"), "[core]\nexcludesFile = ~/excludes\n");
+    put_file(in_home("excludes"), "*.mine\n");
 
     client = serve_in_package(NULL);
     ARRAY_FOREACH(path, hidden)
@@ -62,6 +67,13 @@ Test(containment_repository, so_is_what_comes_to_be_ignored_later)
     /* Code's own rules reach no further than its workspace. */
     expect_ok(sh(client, "echo '!*' >.gitignore"));
     expect_unreadable(client, in_workspace("new.key"), NULL);
+}
+
+Test(containment_repository, rules_that_are_too_many_to_follow_refuse_the_call)
+{
+    shut_down(serve_in_package(NULL));
+    in_project("{ seq 3000; echo lib.js.map; } >shared/.gitignore");
+    expect_text_has(sh(serve_in_package(NULL), "true"), "--workspace DIR");
 }
 
 Test(containment_repository, none_of_it_is_seen_with_an_explicit_workspace)

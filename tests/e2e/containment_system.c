@@ -111,8 +111,11 @@ Test(containment_system, java_finds_its_files_in_each_distributions_layout)
     install();
     ARRAY_FOREACH(file, files)
         put_file(in_root(*file), "x");
+    put_canary(in_root("etc/java-openjdk/net.properties"));
     host_shell("chmod -R go+rX '%s'/java*", in_root("etc"));
-    expect_stdout(sh(serve(), fmt("cat /%s /%s /%s", files[0], files[1], files[2])), "xxx");
+    expect_stdout(
+        sh(serve(), fmt("cat /etc/java*/net.* /%s /%s /%s; true", files[0], files[1], files[2])),
+        "xxx");
 }
 
 Test(containment_system, of_var_only_what_a_program_links_to_is_seen)

@@ -98,6 +98,18 @@ TestBothKinds(ignored, it_blocks_no_apply_and_the_users_stays)
     expect_no_file("target/.vscode");
 }
 
+TestBothKinds(ignored, a_file_in_the_place_of_an_ignored_directory_is_shown)
+{
+    struct client *client = serve(.env = env);
+
+    put(".gitignore", "build/\n");
+    put("build/a", "");
+    put("x", "");
+    sh(client, "rm -r build x; echo new >build; mkdir x; touch x/n", ON_A);
+    expect_field_has(act(client, "diff", "a"), "diff", "+new\n");
+    expect_text_has(act_on(client, "apply", "x/n"), "\"x\" is a directory in the branch");
+}
+
 TestBothKinds(ignored, a_path_can_be_applied_and_the_rest_stays)
 {
     struct client *client = serve(.env = env);

@@ -33,7 +33,7 @@ static const char *random_rules(uint64_t *seed)
 static void compare(const char *top, const struct strv *files, const char *within, uint64_t seed)
 {
     struct ignore *ignore =
-        ignore_new(*within ? fmt("%s/%.*s", top, (int)strlen(within) - 1, within) : top);
+        ignore_new(*within ? fmt("%s/%.*s", top, (int)strlen(within) - 1, within) : top, false);
     cleanup_strv struct strv expected = { 0 };
 
     host_shell("cd '%s' && git ls-files --others --ignored --exclude-standard >../listed", top);
@@ -96,7 +96,7 @@ Test(ignore, knows_what_is_tracked_in_every_kind_of_index)
             "echo out >.gitignore",
             top, (*kind)[0], (*kind)[1]);
 
-        struct ignore *ignore = ignore_new(top);
+        struct ignore *ignore = ignore_new(top, false);
         cr_expect(!ignore_has(ignore, "out/a", false) &&
                       !ignore_has(ignore, "out/deep/er/bc", false) &&
                       !ignore_has(ignore, "out/deep", true),
@@ -117,7 +117,7 @@ Test(ignore, a_nested_repository_has_rules_of_its_own_and_a_planted_file_none)
                "pipe/.gitignore",
                scratch_path("top"));
 
-    struct ignore *ignore = ignore_new(scratch_path("top"));
+    struct ignore *ignore = ignore_new(scratch_path("top"), false);
     cr_expect(ignore_has(ignore, "pipe/a.o", false));
     cr_expect_not(ignore_has(ignore, "sub/a.o", false));
     cr_expect_not(ignore_has(ignore, "link/a.c", false));

@@ -57,6 +57,8 @@ Test(settings_filter, credentials_go_from_a_url_however_they_were_typed)
         { "https://a.test/@scope/", "https://a.test/@scope/" },
         { "https://u:SECRET@a.test,https://u:SECRET@b.test|direct",
           "https://a.test,https://b.test|direct" },
+        { "me:SECRET@a.test,SECRET@b.test|direct", "a.test,b.test|direct" },
+        { "npm:@a/c@1.2", "npm:@a/c@1.2" },
         { "file:///srv/wheels", "file:///srv/wheels" },
     };
 
@@ -99,6 +101,23 @@ Test(settings_filter, toml)
                          "[[index]]\nurl = 'https://a.test'\n[[index]]\nurl = "
                          "'https://b.test'\npassword = 'SECRET'"),
                 "[[index]]\nurl = 'https://a.test'\n[[index]]\nurl = 'https://b.test'\n");
+}
+
+Test(settings_filter, a_wildcard_brings_no_key_from_further_down)
+{
+    expect_text(filtered("bun", 0,
+                         "[install.scopes]\n'@a' = 'https://a.test'\n'@b'.password = 'SECRET'\n"
+                         "[install.scopes.'@c']\nurl = 'https://c.test'\ntoken = 'SECRET'"),
+                "[install.scopes]\n'@a' = 'https://a.test'\n"
+                "[install.scopes.'@c']\nurl = 'https://c.test'\n");
+    expect_text(filtered("mise", 0,
+                         "[tools]\nnode = '22'\n'go:a.test/b' = '1'\n"
+                         "[tools.'go:a.test/c'.install_env]\nKEY = 'SECRET'"),
+                "[tools]\nnode = '22'\n'go:a.test/b' = '1'\n");
+    expect_text(filtered("maven", 0,
+                         "<settings><profiles><profile><properties><a.repositories.key>SECRET"
+                         "</a.repositories.key></properties></profile></profiles></settings>"),
+                "<settings></settings>\n");
 }
 
 Test(settings_filter, yaml)
