@@ -5,6 +5,7 @@ import { Client as ClientV2 } from '@modelcontextprotocol/client';
 import { StdioClientTransport as StdioV2 } from '@modelcontextprotocol/client/stdio';
 import { Client as ClientV1 } from '@modelcontextprotocol/sdk/client/index.js';
 import { StdioClientTransport as StdioV1 } from '@modelcontextprotocol/sdk/client/stdio.js';
+import { UriTemplate } from '@modelcontextprotocol/sdk/shared/uriTemplate.js';
 
 import { codecell, scratch } from './support.js';
 
@@ -54,10 +55,16 @@ for (const [name, { Client, Stdio, call, options, revision }] of Object.entries(
 
     it('reads cut output as a resource', async () => {
       const { structuredContent } = await run({ code: 'seq 20000', language: 'bash' });
-      const { resources } = await client.listResources();
-      const { uri } = resources.find(
-        (resource) => resource.uri.includes(structuredContent.run) && /stdout/.test(resource.uri),
-      );
+      const { resourceTemplates } = await client.listResourceTemplates();
+      const uri = new UriTemplate(resourceTemplates[0].uriTemplate).expand({
+        run: structuredContent.run,
+        stream: 'stdout',
+      });
+      const listed = (await client.listResources()).resources.map((resource) => resource.uri);
+
+      // In 2026-07-28 a list may not change because of other calls.
+      if (revision === '2026-07-28') assert.deepEqual(listed, []);
+      else assert.ok(listed.includes(uri));
       assert.match((await client.readResource({ uri })).contents[0].text, /^12345$/m);
     });
 
