@@ -5,7 +5,6 @@
 #include <limits.h>
 #include <pthread.h>
 #include <seccomp.h>
-#include <semaphore.h>
 #include <stdio.h>
 #include <sys/ioctl.h>
 
@@ -24,7 +23,10 @@ static struct mode_call {
 };
 
 static int listener = -1;
-static sem_t is_loaded;
+
+/* The thread waits for the listener. The guest waits for the thread, since a fork while that is
+ * starting can copy a lock that it holds. */
+static pthread_barrier_t both_ready;
 
 /* As the caller would have resolved it. It may change its mind meanwhile, to no avail. */
 static int open_target(const struct seccomp_notif *request, const struct mode_call *call)
@@ -66,7 +68,7 @@ static int carry_out(const struct seccomp_notif *request)
 
 static void *serve(maybe_unused void *data)
 {
-    TEMP_FAILURE_RETRY(sem_wait(&is_loaded));
+    pthread_barrier_wait(&both_ready);
     while (listener >= 0) {
         struct seccomp_notif request = { 0 };
 
@@ -101,9 +103,11 @@ int setgid_supervise(void)
 {
     pthread_t thread;
 
-    sem_init(&is_loaded, false, 0);
+    pthread_barrier_init(&both_ready, NULL, 2);
 
-    bool is_served = pthread_create(&thread, NULL, serve, NULL) == 0 && load(SCMP_ACT_NOTIFY) == 0;
-    sem_post(&is_loaded);
+    bool has_thread = pthread_create(&thread, NULL, serve, NULL) == 0;
+    bool is_served = has_thread && load(SCMP_ACT_NOTIFY) == 0;
+    if (has_thread)
+        pthread_barrier_wait(&both_ready);
     return is_served ? 0 : load(SCMP_ACT_ERRNO(EPERM));
 }
