@@ -37,6 +37,7 @@ struct instance {
     enum instance_state reached; /* the last before INSTANCE_FAILED */
     bool is_awaited;
     bool must_guard_again;
+    bool has_stale_layers; /* which its next call must see to */
     char *failure;
     struct context_listener listener;
     struct context_waiter waiter;
@@ -222,6 +223,7 @@ static int guard(struct instance *instance, bool is_first, struct error *err)
     instance->guard_generation = context_guard_generation(context);
     instance->must_guard_again = false;
     python_layers_guard(context, &guards);
+    instance->has_stale_layers = guards.layers_are_stale;
     if (!has_late_mounts(guards.plan) && !guards.read_only.len && !guards.hidden.len &&
         !guards.lifted.len)
         return 0;
@@ -473,6 +475,7 @@ void instance_await(struct instance *instance)
     /* A guard falls off a file that is replaced, which a remote file system need not report. */
     if (workspace && instance->sandbox && !instance->plan.runtime->traits.has_fixed_mounts)
         instance->must_guard_again = tree_remote_file_system(workspace_tree(workspace));
+    instance->must_guard_again |= instance->has_stale_layers;
     context_recheck(instance->context);
     instance->is_awaited = true;
     catch_up(instance);

@@ -266,8 +266,9 @@ void python_layers_guard(struct context *context, struct guard_paths *guards)
     /* A hidden file that the user has just made must be there to be covered. */
     layers_forget(layers->layers);
     guards->layers = xcalloc(layers->shares.count, sizeof *guards->layers);
+    guards->layers_are_stale = layers->is_providing || !is_in_step(context);
     PATHMAP_FOREACH(struct share, share, &layers->shares) {
-        if (is_provided(share))
+        if (is_provided(share) || layers->is_providing)
             guards->layers[guards->layer_count++] = (struct mount){
                 .kind = MOUNT_PRIVATE,
                 .target = share->source,

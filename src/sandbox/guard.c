@@ -24,6 +24,7 @@ enum guard_op {
     GUARD_OP_LIFT = 'l',
     GUARD_OP_READ_ONLY = 'r',
     GUARD_OP_HIDE = 'h',
+    GUARD_OP_KEEP_LAYER = 'k', /* read-only, unless it has a layer */
 
     /* A GUARD_OP_SOURCE follows each of these, with the rest of the mount. */
     GUARD_OP_ATTACH = 'm',
@@ -88,7 +89,10 @@ int guard_start(uv_loop_t *loop, int mounts, const struct identity *identity,
         if (!has_layer(guards, path))
             add_op(&list, GUARD_OP_READ_ONLY, path);
     for (size_t i = 0; i < guards->layer_count; i++)
-        add_mount(&list, GUARD_OP_LAYER, &guards->layers[i], fds);
+        if (guards->layers_are_stale)
+            add_op(&list, GUARD_OP_KEEP_LAYER, guards->layers[i].target);
+        else
+            add_mount(&list, GUARD_OP_LAYER, &guards->layers[i], fds);
     STRV_FOREACH(path, &guards->hidden)
         add_op(&list, GUARD_OP_HIDE, path);
 
@@ -275,17 +279,15 @@ static bool is_layer(const struct guard_helper *helper, int target, const char *
     return is_mount_point(target) && !is_read_only(target) && !is_same_file(target, users);
 }
 
-static int lay_over(struct guard_helper *helper, const struct attachment *layer,
-                    enum guard_pass pass)
+static int lay_over(struct guard_helper *helper, const char *path, int layer, enum guard_pass pass)
 {
-    const char *path = layer->mount.target;
     cleanup_fd int target = open_path(helper->root, path);
 
     if (target < 0)
         return -1;
     if (is_layer(helper, target, path))
         return 0;
-    if (pass == PASS_MOUNTS && layer->copy >= 0 && mount_attach(layer->copy, target, "") == 0)
+    if (pass == PASS_MOUNTS && layer >= 0 && mount_attach(layer, target, "") == 0)
         return pin_parents(helper, path);
     return guard(helper, path, GUARD_OP_READ_ONLY, pass);
 }
@@ -329,7 +331,9 @@ static int do_pass(struct guard_helper *helper, const struct buf *list,
         else if (*op == GUARD_OP_ANCHOR)
             r = check_anchor(helper, path);
         else if (*op == GUARD_OP_LAYER)
-            r = lay_over(helper, attachments, pass);
+            r = lay_over(helper, path, attachments->copy, pass);
+        else if (*op == GUARD_OP_KEEP_LAYER)
+            r = lay_over(helper, path, -1, pass);
         else if (*op != GUARD_OP_ATTACH)
             r = guard(helper, path, *op, pass);
 

@@ -69,6 +69,7 @@ struct guard_paths {
     const struct plan *plan; /* the first time, for its late mounts; else NULL */
     struct mount *layers;    /* to lay over Python environments; their strings are borrowed */
     size_t layer_count;
+    bool layers_are_stale; /* so those that are up stay, but none is laid */
 };
 
 /* A directory that must still be at its path in the sandbox. Code can move the directories above

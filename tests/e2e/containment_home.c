@@ -222,6 +222,23 @@ TestBothKinds(containment_home, an_environment_that_the_user_replaces_is_covered
     expect_writes_stay_private(client, in_workspace("env/hook.pth"), IN_SESSION);
 }
 
+TestBothKinds(containment_home, an_old_layer_never_covers_an_environment_replaced_during_a_call)
+{
+    skip_if_nested("its sessions end then");
+    put_file(in_workspace("env/pyvenv.cfg"), "");
+    put_file(scratch_path("env/pyvenv.cfg"), "");
+    put_canary(scratch_path("env/hook.pth"));
+
+    struct client *client = serve(.env = env);
+    int call = start_sh(client,
+                        "touch env/mine began\n"
+                        "until [ -e go ] && mountpoint -q env; do sleep 0.02; done; ls env",
+                        IN_SESSION);
+    in_project("until [ -e began ]; do sleep 0.02; done; rm -r env && mv ../env . && touch go");
+    expect_stdout(await_reply(client, call), "hook.pth\npyvenv.cfg\n");
+    expect_writes_stay_private(client, in_workspace("env/hook.pth"), IN_SESSION);
+}
+
 Test(containment_home, a_guard_in_the_home_never_reaches_the_hosts_mounts)
 {
     if (geteuid() != 0)
