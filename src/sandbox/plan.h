@@ -9,9 +9,9 @@
 
 /* Inside the sandbox. */
 #define SANDBOX_HOME "/.codecell/home" /* a link to the home, if that is at the user's own path */
-#define SANDBOX_KEPT_LIB "/.codecell/kept" /* ~/.local/lib, without the user's own files */
-#define SANDBOX_BIN "/.codecell/commands"
-#define SANDBOX_OLD_BIN "/.codecell/bin" /* where the environments that 0.1.0 made lead */
+#define SANDBOX_KEPT_LIB "/.codecell/kept"  /* ~/.local/lib, without the user's own files */
+#define SANDBOX_BIN "/.codecell/python/bin" /* pyenv takes what precedes /bin for a prefix */
+#define SANDBOX_OLD_BIN "/.codecell/bin"    /* where the environments that 0.1.0 made lead */
 #define SANDBOX_EMPTY_FILE "/.codecell/sealed/file"
 #define SANDBOX_EMPTY_DIR "/.codecell/sealed/dir"
 #define SANDBOX_PIN_DIR "/.codecell/sealed/pins"
