@@ -1,6 +1,8 @@
 #include "workspace/planted.h"
 
 #include "base/clock.h"
+#include "base/path.h"
+#include "base/pathmap.h"
 
 #include <errno.h>
 
@@ -118,13 +120,28 @@ static void note_runs_changed(struct planted *planted)
     guards_advance(planted->guards);
 }
 
+static bool has_arrived(const struct guard *guard, const struct workspace_run *run, bool is_ending)
+{
+    return guard->is_unreported ||
+           (is_ending && guard->state == GUARD_DEFERRED && guard->since >= run->number);
+}
+
+/* An environment is reported once, by its marker. A repository cannot pass for one. */
 static void report_arrivals(struct guards *guards, struct workspace_run *run, bool is_ending)
 {
+    cleanup_pathmap struct pathmap environments = { 0 };
     struct guard *guard;
 
     RB_FOREACH(guard, guard_set, &guards->all) {
-        if (guard->is_unreported ||
-            (is_ending && guard->state == GUARD_DEFERRED && guard->since >= run->number))
+        if (guard->match.kinds == GUARD_MARKER && has_arrived(guard, run, is_ending)) {
+            cleanup_free char *dir = path_parent(guard->path);
+
+            pathmap_put(bool, &environments, dir);
+        }
+    }
+    RB_FOREACH(guard, guard_set, &guards->all) {
+        if (has_arrived(guard, run, is_ending) &&
+            (guard_is_repository(guard) || !pathmap_find(&environments, guard->path)))
             report_arrival(&run->report, guard, is_ending);
         guard->is_unreported = false;
     }

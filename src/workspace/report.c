@@ -22,8 +22,8 @@ static const struct {
     },
     [ARRIVAL_ENVIRONMENT] = {
         "environments", "",
-        "Its directory is an environment that editors may start, so it is read-only for code from "
-        "now on. The user should look it over if it is not theirs.",
+        "Its directory is an environment that editors may start, so what code changes there from "
+        "now on stays in the sandbox. The user should look it over if it is not theirs.",
     },
     [ARRIVAL_LINKED] = {
         "targets", " as the target of git's settings or of a protected symlink",

@@ -28,6 +28,17 @@ TestBothKinds(environments, what_code_installs_lasts_and_the_user_is_told_how_to
     expect_text(fingerprint(), before);
 }
 
+Test(environments, a_new_one_is_not_called_read_only)
+{
+    struct client *client = serve();
+    const struct reply *reply = sh(client, "python -m venv --without-pip .venv");
+
+    expect_notice(reply, "what code changes there from now on stays in the sandbox");
+    expect_field_lacks(reply, "notices", "read-only");
+    expect_ok(sh(client, "touch " SITE "/mine.py"));
+    expect_notice(sh(client, "mkdir .git; touch .git/pyvenv.cfg"), ".git appeared during this run");
+}
+
 TestBothKinds(environments, what_code_removes_stays_removed)
 {
     make_environment(".venv");
