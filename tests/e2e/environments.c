@@ -34,7 +34,7 @@ Test(environments, a_new_one_is_not_called_read_only)
     const struct reply *reply = sh(client, "python -m venv --without-pip .venv");
 
     expect_notice(reply, "what code changes there from now on stays in the sandbox");
-    expect_field_lacks(reply, "notices", "read-only");
+    cr_expect_null(strstr(notices_of(reply), "read-only"), "%s", reply->text);
     expect_ok(sh(client, "touch " SITE "/mine.py"));
     expect_notice(sh(client, "mkdir .git; touch .git/pyvenv.cfg"), ".git appeared during this run");
 }
