@@ -67,6 +67,9 @@ static void be_the_program(uint64_t *seed, unsigned number)
 
     if (seeded_random(seed, 40) == 0)
         close_fd(fd);
+    /* Only while it is quiet does a change get as far as replacing a file that it holds. */
+    if (seeded_random(seed, 30) == 0)
+        usleep(300000);
     mkdir(in_workspace("h"), 0755);
     if (*fd < 0)
         *fd = open(in_workspace(fmt("h/%u.log", seeded_random(seed, 6))),
