@@ -30,6 +30,7 @@ struct ignore_dir {
     struct patterns patterns;
     uint64_t stamp; /* of its .gitignore */
     bool is_ignored;
+    bool ignores_any_name; /* but for those that the rules except */
 };
 
 struct ignore {
@@ -225,6 +226,10 @@ static struct ignore_dir *dir_at(struct ignore *ignore, const char *path)
         add_patterns(ignore, open_real_path(file), &dir->patterns);
     /* As in the directories that venv, Meson and others make. */
     dir->is_ignored = !path_within(ignore->root, path) && patterns_are_everything(&dir->patterns);
+
+    /* Only a pattern for every name matches one that nobody would write. */
+    cleanup_free char *any = path_join(path, "\1");
+    dir->ignores_any_name = !path_within(ignore->root, path) && is_matched(dir, any, false);
     return dir;
 }
 
@@ -255,9 +260,12 @@ bool ignore_has(struct ignore *ignore, const char *path, bool is_dir)
 size_t ignore_dir_len(struct ignore *ignore, const char *path)
 {
     cleanup_free char *absolute = path_join(ignore->root, path);
-    const struct ignore_dir *dir = dir_above(ignore, absolute);
+    size_t len = 0;
 
-    return dir->is_ignored ? strlen(path_within(pathmap_path(dir), ignore->root)) : 0;
+    for (const struct ignore_dir *dir = dir_above(ignore, absolute); dir; dir = dir->parent)
+        if (dir->is_ignored || dir->ignores_any_name)
+            len = strlen(path_within(pathmap_path(dir), ignore->root));
+    return len;
 }
 
 bool ignore_is_partial(const struct ignore *ignore)

@@ -16,7 +16,8 @@ void ignore_free(struct ignore *ignore);
 /* Whether a path is ignored and not tracked. A directory is if nothing in it is tracked. */
 bool ignore_has(struct ignore *ignore, const char *path, bool is_dir);
 
-/* The length of the outermost ignored directory above the path, or 0. */
+/* The length of the outermost directory above the path that is ignored, or whose contents are but
+ * for exceptions; or 0. */
 size_t ignore_dir_len(struct ignore *ignore, const char *path);
 
 /* Whether any rules that were needed could not be read, or were past a cap. */

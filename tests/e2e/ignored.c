@@ -31,6 +31,23 @@ TestBothKinds(ignored, build_output_is_one_line_after_the_edit)
                   "{'folded': null, 'files': [{'path': 'zz.rs'}, {'path': 'target/a'}]}");
 }
 
+Test(ignored, a_directory_whose_contents_are_ignored_is_one_line_too)
+{
+    struct client *client = serve();
+
+    put(".gitignore", "/out/*\n!/out/keep\ndeep/**\n*.o\n");
+    put("log/.gitignore", "*\n!keep\n");
+    for (const char *const *dir = LIST("out", "deep", "log"); *dir; dir++)
+        expect_fields(sh(client, fmt("mkdir -p %1$s/sub; touch %1$s/{,sub/}{1..30}", *dir)),
+                      fmt("{'folded': [{'path': '%s', 'created': 60}]}", *dir));
+    expect_text_has(sh(client, "touch out/{keep,{31..90}}"),
+                    "created out/keep (0 bytes)\nout/: 60 created");
+    expect_fields(sh(client, "mkdir src; touch src/{1..60}.o"), "{'folded': null}");
+
+    expect_ok(sh(client, "touch out/a out/b", ON_A));
+    expect_notice(act(client, "diff", "a"), "out/ (2)");
+}
+
 Test(ignored, no_amount_of_it_buries_the_edit)
 {
     const struct reply *reply =
