@@ -3,16 +3,18 @@
 #include "base/timer.h"
 
 /* Looks at a sandbox that is awake come at doubling intervals. One that sleeps is looked at too,
- * so that a brief waking does not make it a suspect for ever. */
+ * so that a brief waking does not make it a suspect for ever. In a run that is soon at first,
+ * since the guest wakes for its pipes a few milliseconds after the run has begun or printed. */
 #define FIRST_LOOK_MS 1
 #define AWAKE_LOOK_MS 64
+#define FIRST_ASLEEP_LOOK_MS 4
 #define ASLEEP_LOOK_MS 250
 
 struct activity {
     struct context *context;
     LIST_ENTRY(activity) link;
     struct sandbox *sandbox; /* NULL once it is retired */
-    bool writes_workspace, is_awake, is_finished;
+    bool writes_workspace, in_run, is_awake, is_finished;
     uint64_t stamp;
     double look_ms;
     int64_t growth;
@@ -67,7 +69,7 @@ static void fall_asleep(struct context_waiter *waiter)
 
     activity_growth(activity);
     set_awake(activity, false);
-    look_in(activity, ASLEEP_LOOK_MS);
+    look_in(activity, activity->in_run ? FIRST_ASLEEP_LOOK_MS : ASLEEP_LOOK_MS);
 }
 
 static void sync_then(struct activity *activity, void (*on_current)(struct context_waiter *waiter))
@@ -83,7 +85,7 @@ static void look(void *data)
 
     if (!activity->is_awake) {
         if (!has_been_awake(activity))
-            look_in(activity, ASLEEP_LOOK_MS);
+            look_in(activity, MIN(8 * activity->look_ms, ASLEEP_LOOK_MS));
         return;
     }
     /* Twice, since one pass can miss a task that another starts meanwhile. */
@@ -94,8 +96,9 @@ static void look(void *data)
         look_in(activity, MIN(2 * activity->look_ms, AWAKE_LOOK_MS));
 }
 
-void activity_wake(struct activity *activity)
+void activity_wake(struct activity *activity, bool in_run)
 {
+    activity->in_run = in_run;
     activity_growth(activity);
     context_cancel_sync(&activity->waiter);
     set_awake(activity, true);
@@ -130,7 +133,7 @@ struct activity *activity_new(struct context *context, struct branch *branch,
         .waiter.branch = branch,
     };
     LIST_INSERT_HEAD(&context->activities, activity, link);
-    activity_wake(activity);
+    activity_wake(activity, false);
     return activity;
 }
 

@@ -165,6 +165,7 @@ static enum breach end_run(struct sandbox *sandbox, maybe_unused struct usage *u
 
 static uint64_t measure(maybe_unused const struct sandbox *sandbox, enum measure what)
 {
+    fake.looks += what == MEASURE_SLEEP_STAMP;
     return what == MEASURE_SLEEP_STAMP && !fake.is_busy ? 1 + fake.runs + fake.wakings : 0;
 }
 

@@ -28,7 +28,7 @@ extern struct fake {
     unsigned wakings; /* to be raised for a job that has run and sleeps again */
 
     /* What has happened. */
-    unsigned started, alive, guarded, runs;
+    unsigned started, alive, guarded, runs, looks;
     struct buf signals; /* the guest's: i for an interrupt, k for a kill, s for a sweep */
 } fake;
 

@@ -1,4 +1,5 @@
 #include "base/state.h"
+#include "exec/activity.h"
 #include "rig.h"
 
 #include <signal.h>
@@ -231,6 +232,25 @@ Test(exec_runner, a_name_is_quarantined_only_if_a_sandbox_has_been_awake)
     put_file(scratch_path("project/.envrc"), "");
     RUN_LOOP_UNTIL(!exists(scratch_path("project/.envrc")));
     expect_contains(notices_in(expect_next_run_works(NULL)), "appeared between calls");
+}
+
+static void do_nothing(maybe_unused void *data)
+{
+}
+
+/* Timers fire in the order in which they are due, however slow the machine is. */
+Test(exec_runner, a_run_that_has_just_fallen_asleep_is_soon_looked_at_again)
+{
+    struct timer later = { 0 };
+
+    start(CODE_THAT_WAITS, NULL);
+    RUN_LOOP_UNTIL(!activity_may_have_written(engine_context(engine)));
+
+    unsigned looks = fake.looks;
+    timer_start(&later, uv_default_loop(), 100, do_nothing, NULL);
+    RUN_LOOP_UNTIL(!timer_is_running(&later));
+    cr_expect_gt(fake.looks, looks);
+    timer_done(&later);
 }
 
 Test(exec_runner, a_sandbox_is_a_suspect_until_it_has_gone)
