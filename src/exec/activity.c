@@ -3,8 +3,8 @@
 #include "base/timer.h"
 
 /* Looks at a sandbox that is awake come at doubling intervals. One that sleeps is looked at too,
- * so that a brief waking does not make it a suspect for ever. In a run that is soon at first,
- * since the guest wakes for its pipes a few milliseconds after the run has begun or printed. */
+ * so that a brief waking does not make it a suspect for ever. That is soon at first, since the
+ * guest wakes for its pipes a few milliseconds after a run has begun or printed. */
 #define FIRST_LOOK_MS 1
 #define AWAKE_LOOK_MS 64
 #define FIRST_ASLEEP_LOOK_MS 4
@@ -14,7 +14,7 @@ struct activity {
     struct context *context;
     LIST_ENTRY(activity) link;
     struct sandbox *sandbox; /* NULL once it is retired */
-    bool writes_workspace, in_run, is_awake, is_finished;
+    bool writes_workspace, is_awake, is_finished;
     uint64_t stamp;
     double look_ms;
     int64_t growth;
@@ -69,7 +69,7 @@ static void fall_asleep(struct context_waiter *waiter)
 
     activity_growth(activity);
     set_awake(activity, false);
-    look_in(activity, activity->in_run ? FIRST_ASLEEP_LOOK_MS : ASLEEP_LOOK_MS);
+    look_in(activity, FIRST_ASLEEP_LOOK_MS);
 }
 
 static void sync_then(struct activity *activity, void (*on_current)(struct context_waiter *waiter))
@@ -96,9 +96,8 @@ static void look(void *data)
         look_in(activity, MIN(2 * activity->look_ms, AWAKE_LOOK_MS));
 }
 
-void activity_wake(struct activity *activity, bool in_run)
+void activity_wake(struct activity *activity)
 {
-    activity->in_run = in_run;
     activity_growth(activity);
     context_cancel_sync(&activity->waiter);
     set_awake(activity, true);
@@ -133,7 +132,7 @@ struct activity *activity_new(struct context *context, struct branch *branch,
         .waiter.branch = branch,
     };
     LIST_INSERT_HEAD(&context->activities, activity, link);
-    activity_wake(activity, false);
+    activity_wake(activity);
     return activity;
 }
 

@@ -15,7 +15,7 @@ struct activity *activity_new(struct context *context, struct branch *branch,
 void activity_retire(struct activity *activity);
 
 /* A run begins or ends, so it is awake and may soon sleep. */
-void activity_wake(struct activity *activity, bool in_run);
+void activity_wake(struct activity *activity);
 
 /* Looks now, rather than in a moment. */
 bool activity_is_asleep(struct activity *activity);

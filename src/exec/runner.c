@@ -341,7 +341,7 @@ static void settle(struct runner *runner)
     set_state(runner, RUNNER_SETTLING);
     runner->run->wall_ms = now_ms() - runner->run->started_at;
     timer_stop(&runner->timer);
-    activity_wake(runner->monitor.activity, false);
+    activity_wake(runner->monitor.activity);
     await_sleep(runner);
 }
 

@@ -239,11 +239,10 @@ static void do_nothing(maybe_unused void *data)
 }
 
 /* Timers fire in the order in which they are due, however slow the machine is. */
-Test(exec_runner, a_run_that_has_just_fallen_asleep_is_soon_looked_at_again)
+static void expect_a_look_soon_after_sleep(void)
 {
     struct timer later = { 0 };
 
-    start(CODE_THAT_WAITS, NULL);
     RUN_LOOP_UNTIL(!activity_may_have_written(engine_context(engine)));
 
     unsigned looks = fake.looks;
@@ -251,6 +250,18 @@ Test(exec_runner, a_run_that_has_just_fallen_asleep_is_soon_looked_at_again)
     RUN_LOOP_UNTIL(!timer_is_running(&later));
     cr_expect_gt(fake.looks, looks);
     timer_done(&later);
+}
+
+Test(exec_runner, a_run_that_has_just_fallen_asleep_is_soon_looked_at_again)
+{
+    start(CODE_THAT_WAITS, NULL);
+    expect_a_look_soon_after_sleep();
+}
+
+Test(exec_runner, a_session_that_has_just_fallen_asleep_is_soon_looked_at_again)
+{
+    expect_next_run_works("s");
+    expect_a_look_soon_after_sleep();
 }
 
 Test(exec_runner, a_sandbox_is_a_suspect_until_it_has_gone)
