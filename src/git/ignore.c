@@ -224,12 +224,15 @@ static struct ignore_dir *dir_at(struct ignore *ignore, const char *path)
     dir->stamp = stamp_of(file);
     if (dir->stamp)
         add_patterns(ignore, open_real_path(file), &dir->patterns);
+    if (path_within(ignore->root, path))
+        return dir;
+
     /* As in the directories that venv, Meson and others make. */
-    dir->is_ignored = !path_within(ignore->root, path) && patterns_are_everything(&dir->patterns);
+    dir->is_ignored = patterns_are_everything(&dir->patterns);
 
     /* Only a pattern for every name matches one that nobody would write. */
     cleanup_free char *any = path_join(path, "\1");
-    dir->ignores_any_name = !path_within(ignore->root, path) && is_matched(dir, any, false);
+    dir->ignores_any_name = is_matched(dir, any, false);
     return dir;
 }
 
