@@ -108,6 +108,7 @@ void run_output_drain(uint32_t run)
         if (sources[i].run == run)
             drain(&sources[i]);
     forget_closed();
+    rest_until = 0; /* or the guest would wake for nothing once the run is over */
 }
 
 void run_output_report_closing(uint32_t run)
