@@ -4,6 +4,7 @@
 #include "branch/branch.h"
 #include "cli/cli.h"
 #include "cli/options.h"
+#include "gitsync/request.h"
 #include "guest/guest.h"
 #include "layer/layers.h"
 #include "output/search.h"
@@ -38,6 +39,7 @@ static const struct subcommand {
     { "__branch", mount_helper_main },
     { "__layers", layers_main },
     { "__system", system_main },
+    { "__git", gitsync_main },
 };
 
 /* Otherwise the next file opened would take the number, and with it whatever we print. */

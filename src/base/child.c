@@ -34,7 +34,7 @@ static void add_descriptors(posix_spawn_file_actions_t *actions, const struct ch
     posix_spawn_file_actions_addclosefrom_np(actions, MAX(count, 3));
 }
 
-static int spawn(const struct child_spec *spec, pid_t *ret)
+int child_spawn(const struct child_spec *spec, pid_t *ret)
 {
     static const char *const no_env[] = { NULL };
     posix_spawn_file_actions_t actions;
@@ -86,7 +86,7 @@ int child_start(uv_loop_t *loop, const struct child_spec *spec, child_exit_fn *o
 {
     cleanup_free struct child *child = xnew(struct child);
 
-    int r = spawn(spec, &child->pid);
+    int r = child_spawn(spec, &child->pid);
     if (r < 0)
         return r;
 

@@ -26,6 +26,9 @@ typedef void child_exit_fn(void *data, int exit_code);
 int child_start(uv_loop_t *loop, const struct child_spec *spec, child_exit_fn *on_exit, void *data,
                 struct child **ret);
 
+/* The same off the loop, for a caller that waits for the child itself. */
+int child_spawn(const struct child_spec *spec, pid_t *ret);
+
 /* SIGKILL to its whole group. The exit callback follows as usual. */
 void child_kill(struct child *child);
 

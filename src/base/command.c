@@ -129,10 +129,15 @@ int command_start(uv_loop_t *loop, const struct child_spec *spec, unsigned timeo
     return 0;
 }
 
+void command_detach(struct command *command)
+{
+    if (command)
+        command->on_done = NULL;
+}
+
 void command_abandon(struct command *command)
 {
-    if (!command)
-        return;
-    command->on_done = NULL;
-    child_kill(command->child);
+    command_detach(command);
+    if (command)
+        child_kill(command->child);
 }

@@ -19,5 +19,8 @@ typedef void command_fn(void *data, struct command_result *result);
 int command_start(uv_loop_t *loop, const struct child_spec *spec, unsigned timeout_ms,
                   size_t max_output, command_fn *on_done, void *data, struct command **ret);
 
+/* Drops the callback, and lets it finish even if this process does not wait. Accepts NULL. */
+void command_detach(struct command *command);
+
 /* Kills it and drops the callback. Accepts NULL. */
 void command_abandon(struct command *command);

@@ -100,6 +100,7 @@ static void apply(struct tree_waiter *waiter)
         .edits = job->proposal.edits,
         .source_dir = job->dir.files,
         .force = job->request.force,
+        .git_view = job->git_changes.len ? job->git_view : NULL,
         .on_done = on_applied,
         .data = action,
     };
@@ -125,7 +126,8 @@ static void on_prepared(uv_work_t *work, maybe_unused int status)
     if (action->job.outcome.status < 0 || action->is_abandoned || verb == BRANCH_LIST ||
         verb == BRANCH_DIFF)
         finish(action);
-    else if (verb == BRANCH_APPLY && action->job.proposal.edits.count > 0)
+    else if (verb == BRANCH_APPLY &&
+ (action->job.proposal.edits.count > 0 || action->job.git_changes.len))
         sync_then(action, apply);
     else
         remove_branch(action);

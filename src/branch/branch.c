@@ -18,6 +18,7 @@ static void close_branch(struct branch *branch)
     branch_dir_done(&branch->dir);
     mount_helper_free(branch->helper);
     free(branch->name);
+    free(branch->git_view);
     free(branch);
 }
 
@@ -113,6 +114,7 @@ static int start_index(struct branch *branch, struct error *err)
     if (dir->kind == BRANCH_OVERLAY && !overlay_reports_writes())
         tree_limit(branch->tree, 0, SIZE_MAX);
     branch->is_behind |= branch_dir_is_busy(dir); /* then the mount helper left it alone */
+    branch->git_view = git_view_name(branch->name, dir->created);
     branch->lacks_git_objects = copy_lacks_git_objects(dir);
     branch->listener.on_change = branch_note_change;
     tree_listen(branch->tree, &branch->listener);
@@ -196,6 +198,11 @@ void branch_release(struct branch_hold *hold)
 const struct branch_view *branch_view(const struct branch *branch)
 {
     return branch->view;
+}
+
+const char *branch_git_view(const struct branch *branch)
+{
+    return branch->git_view;
 }
 
 struct tree *branch_tree(struct branch *branch)

@@ -57,6 +57,9 @@ struct branch_view {
 };
 const struct branch_view *branch_view(const struct branch *branch);
 
+/* Its name for git_view_acquire(). */
+const char *branch_git_view(const struct branch *branch);
+
 /* The index of what the branch has stored, to sync and to measure. */
 struct tree *branch_tree(struct branch *branch);
 

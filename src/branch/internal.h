@@ -24,7 +24,7 @@ enum branch_state {
 struct branch {
     struct branches *branches;
     LIST_ENTRY(branch) link;
-    char *name;
+    char *name, *git_view;
     enum branch_state state;
     struct error why_ended;
     LIST_HEAD(, branch_hold) waiting;

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/fd.h"
+#include "base/path.h"
 #include "base/schema.h"
 #include "branch/locks.h"
 #include "branch/mount_helper.h"
@@ -109,9 +110,22 @@ static int read_branch(struct branch_job *job, struct error *err)
     return branch_dir_read(&job->dir, err) ?: branch_dir_load_rules(&job->dir, &job->rules, err);
 }
 
+static void find_git_changes(struct branch_job *job)
+{
+    cleanup_free char *dir = path_parent(job->branches_dir);
+    cleanup_buf struct buf text = { 0 };
+
+    job->git_view = job->git_view ?: git_view_name(job->request.name, job->dir.created);
+    if (job->only && !*job->only)
+        git_view_read_pending(dir, job->git_view, &text);
+    strv_done(&job->git_changes);
+    strv_split(&job->git_changes, buf_str(&text), "\n");
+}
+
 static int find_proposal(struct branch_job *job, struct error *err)
 {
     proposal_done(&job->proposal);
+    find_git_changes(job);
     if (!job->only)
         return fail(err, -EINVAL,
                     "the path lies outside the workspace. Give it from the workspace's root");
@@ -253,6 +267,10 @@ int branch_job_remove_branch(struct branch_job *job)
     int r = branch_dir_remove(&job->dir, &outcome->error);
     branch_dir_done(&job->dir);
     branch_dir_sweep(job->branches_dir);
+
+    cleanup_free char *dir = path_parent(job->branches_dir);
+    if (r == 0)
+        git_view_remove(dir, job->request.name);
     if (job->request.verb == BRANCH_DISCARD) {
         outcome->headline = xasprintf("Discarded branch %s.", job->request.name);
         return r;
@@ -282,6 +300,8 @@ void branch_job_done(struct branch_job *job)
     ignore_free(job->ignore);
     strv_done(&job->applied);
     strv_done(&job->left);
+    strv_done(&job->git_changes);
+    free(job->git_view);
     free(job->only);
     free(job->branches_dir);
 }

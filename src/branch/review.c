@@ -19,6 +19,12 @@ void review_add(struct buf *shown, const struct branch_dir *dir, const struct ed
     buf_add_char(shown, '\0');
 }
 
+static void add_git(struct buf *shown, const struct branch_job *job)
+{
+    if (job->git_changes.len)
+        buf_printf(shown, "0 %s .git%c", job->git_changes.items[job->git_changes.len - 1], '\0');
+}
+
 /* Appends the lines that were saved for paths within the job's, or for all the others. */
 static int add_saved(const struct branch_job *job, bool is_within, struct buf *out)
 {
@@ -40,6 +46,7 @@ int review_save(struct branch_job *job, const struct buf *shown, struct error *e
 
     add_saved(job, false, &all);
     buf_add(&all, buf_str(shown), shown->len);
+    add_git(&all, job);
     return branch_dir_save(&job->dir, REVIEWED, all.data, all.len, err);
 }
 
@@ -62,7 +69,10 @@ int review_check(const struct branch_job *job, struct error *err)
     for (const char *line = saved.data; line < saved.data + saved.len; line += strlen(line) + 1)
         pathmap_put(bool, &lines, line);
 
-    bool is_same = lines.count == edits->count;
+    add_git(&now, job);
+
+    bool is_same = lines.count == edits->count + (now.len > 0) &&
+                   (!now.len || pathmap_find(&lines, now.data));
     for (size_t i = 0; is_same && i < edits->count; i++) {
         buf_set_len(&now, 0);
         review_add(&now, &job->dir, &edits->items[i], NULL);

@@ -93,7 +93,8 @@ uint64_t context_bytes(const struct context *context, struct branch *branch)
 {
     const struct tree *written = written_tree(context, branch);
 
-    return tree_bytes(context->home_tree) + (written ? tree_bytes(written) : 0);
+    return tree_bytes(context->home_tree) +
+ (written ? tree_bytes(written) + git_views_bytes(context->git_views) : 0);
 }
 
 uint64_t context_largest_file(const struct context *context, struct branch *branch)
@@ -133,6 +134,7 @@ bool context_settle(struct context *context)
 {
     bool is_settled = !context->workspace || workspace_settle(context->workspace);
 
+    is_settled &= !context->workspace || git_views_settle(context->git_views);
     return (!context->monorepo || monorepo_settle(context->monorepo)) && is_settled;
 }
 
@@ -197,5 +199,11 @@ uint64_t context_guard_generation(const struct context *context)
 {
     return context->python_layers.generation +
            (context->monorepo ? monorepo_generation(context->monorepo) : 0) +
-           (context->workspace ? workspace_guard_generation(context->workspace) : 0);
+           (context->workspace ? workspace_guard_generation(context->workspace) : 0) +
+           context_git_generation(context);
+}
+
+uint64_t context_git_generation(const struct context *context)
+{
+    return context->git_views ? git_views_generation(context->git_views) : 0;
 }

@@ -10,6 +10,7 @@
 #include "exec/monorepo.h"
 #include "exec/python_layers.h"
 #include "exec/software.h"
+#include "gitsync/views.h"
 #include "sandbox/sandbox.h"
 #include "workspace/workspace.h"
 
@@ -44,6 +45,7 @@ struct context {
     char *home;
     struct tree *home_tree;
     struct workspace *workspace; /* NULL in mode none */
+    struct git_views *git_views; /* the same */
     struct history *history;     /* with these two, */
     struct branches *branches;   /* NULL in mode read too */
     struct monorepo *monorepo;   /* NULL without a top, or in mode none */
@@ -122,6 +124,9 @@ int context_plan(struct context *context, const struct branch *branch, struct pl
 int context_guards(struct context *context, const struct branch *branch, struct guard_paths *guards,
                    struct error *err);
 uint64_t context_guard_generation(const struct context *context);
+
+/* The part of that on which a plan depends too. */
+uint64_t context_git_generation(const struct context *context);
 
 /* After a run: has the overlays look again at what the user may change before the next. */
 void context_forget_lookups(const struct context *context);

@@ -42,6 +42,7 @@ void context_free(struct context *context)
     egress_free(context->egress);
     branches_free(context->branches);
     history_free(context->history);
+    git_views_free(context->git_views);
     backend_free(context->backend);
     monorepo_free(context->monorepo);
     if (context->workspace)
@@ -68,6 +69,7 @@ static void open_history(struct context *context)
                                                       .root = context->root,
                                                       .dir = context->own_dir,
                                                       .workspace = context->workspace,
+                                                      .git_views = context->git_views,
                                                       .profile = context->profile,
                                                   });
     context->branches = branches_new(context->loop, &(struct branches_options){
@@ -119,6 +121,18 @@ static int open_workspace(struct context *context, struct error *err)
         workspace_protect(context->workspace, path);
     STRV_FOREACH(path, &secret)
         workspace_hide(context->workspace, path);
+    context->git_views = git_views_new(&(struct git_views_options){
+        .loop = context->loop,
+        .root = context->root,
+        .top = context->top,
+        .dir = context->own_dir,
+        .name = path_name(context->home),
+        .workspace = context->workspace,
+        .profile = context->profile,
+        .identity = &context->identity,
+        .on_change = context_notify,
+        .data = context,
+    });
     if (profile_writes_workspace(context->profile))
         open_history(context);
     return 0;

@@ -67,8 +67,10 @@ int context_plan(struct context *context, const struct branch *branch, struct pl
         inputs.substitute = &substitute;
     }
     context_list_own_paths(context, &inputs.protected, &inputs.secret);
-    if (context->workspace)
+    if (context->workspace) {
         workspace_git_dirs(context->workspace, &inputs.git_dirs);
+        git_views_plan(context->git_views, &inputs);
+    }
     if (context->monorepo)
         monorepo_git_dirs(context->monorepo, &inputs.git_dirs);
     if (context->egress)
@@ -77,6 +79,7 @@ int context_plan(struct context *context, const struct branch *branch, struct pl
     r = plan_build(&inputs, ret, err);
     strv_done(&inputs.proxy_env);
     strv_done(&inputs.git_dirs);
+    strv_done(&inputs.filtered);
     strv_done(&inputs.protected);
     strv_done(&inputs.secret);
     return r;

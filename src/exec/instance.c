@@ -45,6 +45,7 @@ struct instance {
 
     char *branch_name;
     struct branch_hold hold;
+    struct git_view *git_view; /* once it has been started, if there is a workspace */
 
     /* These go when it is started over. */
     struct plan plan;
@@ -52,7 +53,7 @@ struct instance {
     struct activity *activity; /* once code may have run in it */
     struct gateway *gateway;
     char *python;
-    uint64_t software_generation, layer_generation, guard_generation;
+    uint64_t software_generation, layer_generation, git_generation, guard_generation;
 
     const struct instance_events *events;
     void *data;
@@ -172,7 +173,11 @@ static int start(struct instance *instance, struct error *err)
 
     instance->software_generation = context->software_generation;
     instance->layer_generation = context->python_layers.generation;
+    instance->git_generation = context_git_generation(context);
     instance->python = xstrdup_or_null(context->python.path);
+    if (context->git_views && !instance->git_view)
+        instance->git_view = git_view_acquire(
+            context->git_views, instance->hold.branch ? branch_git_view(instance->hold.branch) : NULL);
     return sandbox_start(context->backend, &instance->plan, &events, instance, &instance->sandbox,
                          err);
 }
@@ -217,6 +222,8 @@ static int guard(struct instance *instance, bool is_first, struct error *err)
     strv_add_all(&guards.read_only, &instance->plan.guards.read_only);
     strv_add_all(&guards.hidden, &instance->plan.guards.hidden);
     int r = context_guards(context, instance->hold.branch, &guards, err);
+    if (r == 0 && instance->git_view)
+        r = git_view_guard(instance->git_view, &guards, err);
     if (r < 0)
         return r;
 
@@ -225,7 +232,7 @@ static int guard(struct instance *instance, bool is_first, struct error *err)
     python_layers_guard(context, &guards);
     instance->has_stale_layers = guards.layers_are_stale;
     if (!has_late_mounts(guards.plan) && !guards.read_only.len && !guards.hidden.len &&
-        !guards.lifted.len)
+        !guards.lifted.len && !guards.cover_count)
         return 0;
 
     struct guard_anchor anchor = {
@@ -396,6 +403,7 @@ static bool is_out_of_date(struct instance *instance)
     context_refresh_python(instance->context);
     software_recheck(instance->context);
     return instance->software_generation != instance->context->software_generation ||
+           instance->git_generation != context_git_generation(instance->context) ||
            !plan_is_current(&instance->plan);
 }
 
@@ -454,6 +462,7 @@ void instance_free(struct instance *instance)
         return;
     drop_sandbox(instance);
     context_cancel_sync(&instance->waiter);
+    git_view_release(instance->git_view);
     branch_release(&instance->hold);
     free(instance->branch_name);
     LIST_REMOVE(&instance->listener, link);
@@ -509,4 +518,9 @@ struct sandbox *instance_sandbox(struct instance *instance)
 struct activity *instance_activity(struct instance *instance)
 {
     return instance->activity;
+}
+
+struct git_view *instance_git_view(struct instance *instance)
+{
+    return instance->git_view;
 }

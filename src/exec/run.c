@@ -45,6 +45,7 @@ void run_free(struct run *run)
     buf_done(&run->error_message);
     run_images_done(&run->images);
     change_list_done(&run->files);
+    gitsync_report_done(&run->git);
     notices_done(&run->notices);
     strv_done(&run->hosts_allowed);
     strv_done(&run->hosts_denied);

@@ -4,6 +4,7 @@
 #include "base/strv.h"
 #include "exec/notices.h"
 #include "exec/run_images.h"
+#include "gitsync/record.h"
 #include "index/changes.h"
 #include "limits/usage.h"
 #include "output/output.h"
@@ -91,6 +92,7 @@ struct run {
     struct buf error_type, error_message; /* raw, and cut short */
     struct run_images images;
     struct change_list files;
+    struct gitsync_report git;
     struct notices notices;
     struct strv hosts_allowed, hosts_denied; /* host:port */
     size_t hosts_omitted;                    /* connections to any others */

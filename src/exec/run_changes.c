@@ -147,6 +147,10 @@ void run_changes_end(struct run_changes *changes, struct run *run)
         return;
     if (changes->workspace_run)
         workspace_end_run(changes->context->workspace, changes->workspace_run, safety);
+    notices_add_all(&run->notices, NOTICE_LOSS, &run->git.warnings);
+    notices_add_all(&run->notices, NOTICE_ADVICE, &run->git.advice);
+    if (changes->recording && run->git.has_record)
+        history_note_git(changes->recording);
 
     bool can_undo =
         changes->recording && history_end_run(changes->recording, &run->notices.texts[NOTICE_LOSS]);

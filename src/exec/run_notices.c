@@ -71,6 +71,16 @@ void run_notices_explain(struct context *context, const struct branch *branch, s
     run->is_explained |= notice != NULL;
 }
 
+void run_notices_anticipate(const struct context *context, struct run *run)
+{
+    const char *code = buf_str(&run->code);
+
+    /* Where it cannot write, it fails and prints nothing by which to explain that. */
+    if (context->git_views && strstr(code, "git ") && strstr(code, " stash") &&
+        git_views_limitation(context->git_views))
+        run_notice(run, "%s", git_views_limitation(context->git_views));
+}
+
 static void warn_of_workspace(struct context *context, struct run *run)
 {
     cleanup_strv struct strv caveats = { 0 };

@@ -14,3 +14,6 @@ void run_notices_explain(struct context *context, const struct branch *branch, s
 
 /* Says what is amiss with the set-up, in a run that has just ended. */
 void run_notices_warn(struct context *context, struct run *run);
+
+/* Before the code is sent, for a failure that would leave no trace. */
+void run_notices_anticipate(const struct context *context, struct run *run);

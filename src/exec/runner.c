@@ -18,17 +18,20 @@
 enum runner_state {
     RUNNER_IDLE,
     RUNNER_AWAITING_INSTANCE,
+    RUNNER_AWAITING_GIT, /* to be in step with the real repository */
     RUNNER_AWAITING_HISTORY, /* to have saved the files as they are */
     RUNNER_RUNNING,
-    RUNNER_SETTLING, /* the code has stopped, and the indexes are catching up */
+    RUNNER_SETTLING, /* the code has stopped, and the indexes and git are catching up */
     RUNNER_REFUSING, /* it never started; the release is on the timer */
 };
 
 static const struct state states[] = {
     [RUNNER_IDLE] = { "idle", STATE_BIT(RUNNER_AWAITING_INSTANCE) },
-    [RUNNER_AWAITING_INSTANCE] = { "awaiting-instance", STATE_BIT(RUNNER_AWAITING_HISTORY) |
+    [RUNNER_AWAITING_INSTANCE] = { "awaiting-instance", STATE_BIT(RUNNER_AWAITING_GIT) | STATE_BIT(RUNNER_AWAITING_HISTORY) |
                                                             STATE_BIT(RUNNER_RUNNING) |
                                                             STATE_BIT(RUNNER_REFUSING) },
+    [RUNNER_AWAITING_GIT] = { "awaiting-git", STATE_BIT(RUNNER_AWAITING_INSTANCE) |
+                                                          STATE_BIT(RUNNER_REFUSING) },
     [RUNNER_AWAITING_HISTORY] = { "awaiting-history", STATE_BIT(RUNNER_AWAITING_INSTANCE) |
                                                           STATE_BIT(RUNNER_REFUSING) },
     [RUNNER_RUNNING] = { "running", STATE_BIT(RUNNER_SETTLING) },
@@ -53,6 +56,7 @@ struct runner {
     struct instance *instance;
     struct monitor monitor;    /* has a sandbox once code has run in this instance */
     LIST_HEAD(, run) printing; /* the runs that this instance may still send output for */
+    struct git_use git;
     bool lacks_threads;        /* since a restore */
     bool has_checkpoints;      /* in memory */
     double evicted_at;
@@ -65,7 +69,7 @@ struct runner {
     /* Of the run in hand. */
     struct run *run;
     enum force force;
-    bool has_awaited_history;
+    bool has_awaited_git, has_awaited_history;
     unsigned retries_left;
     double ms_left, counted_at; /* of its timeout */
     struct run_changes changes;
@@ -88,7 +92,7 @@ static bool has_started(const struct runner *runner)
 
 static bool is_waiting(const struct runner *runner)
 {
-    return runner->state == RUNNER_AWAITING_INSTANCE || runner->state == RUNNER_AWAITING_HISTORY;
+    return runner->state >= RUNNER_AWAITING_INSTANCE && runner->state <= RUNNER_AWAITING_HISTORY;
 }
 
 static struct sandbox *sandbox_of(const struct runner *runner)
@@ -116,6 +120,7 @@ static void drop_instance(struct runner *runner)
     while (!LIST_EMPTY(&runner->printing))
         run_close_output(LIST_FIRST(&runner->printing));
     history_cancel_prepare(&runner->history_waiter);
+    git_use_done(&runner->git);
     context_cancel_sync(&runner->waiter);
     runner->has_checkpoints = runner->lacks_threads = false;
     monitor_done(&runner->monitor);
@@ -152,6 +157,7 @@ static void refuse(struct runner *runner, const char *why)
     if (runner->instance)
         instance_cancel_await(runner->instance);
     history_cancel_prepare(&runner->history_waiter);
+    git_use_cancel_sync(&runner->git);
     timer_start(&runner->timer, runner->context->loop, 0, release_unstarted, runner);
 }
 
@@ -295,11 +301,12 @@ static void finish_records(struct runner *runner)
         run_audit_end(runner->options->audit, runner->run);
 }
 
-static void conclude(struct context_waiter *waiter)
+static void conclude(struct git_use *git)
 {
-    struct runner *runner = container_of(waiter, struct runner, waiter);
+    struct runner *runner = container_of(git, struct runner, git);
     struct run *run = runner->run;
 
+    git_use_end_run(git, &run->git);
     check_limits_at_end(runner);
     follow_threads(runner);
     outcome_decide(run, &runner->context->profile->limits);
@@ -313,6 +320,19 @@ static void conclude(struct context_waiter *waiter)
     if (run->exit_info.sandbox_has_gone)
         drop_instance(runner);
     release(runner);
+}
+
+static void on_indexes_current(struct context_waiter *waiter)
+{
+    struct runner *runner = container_of(waiter, struct runner, waiter);
+    const struct run *run = runner->run;
+
+    git_use_stop_run(&runner->git, !run->session || run->exit_info.sandbox_has_gone ? USER_LEAVING
+                                   : run->usage.processes_left                      ? USER_HAS_JOBS
+                                                                                    : USER_IDLE);
+    runner->git.on_current = conclude;
+    if (git_use_sync(&runner->git, instance_git_view(runner->instance)))
+        conclude(&runner->git);
 }
 
 /* Until a session is seen to sleep, a protected name that the caller creates is taken for code's.
@@ -329,10 +349,10 @@ static void await_sleep(void *data)
         timer_start(&runner->timer, runner->context->loop, 1, await_sleep, runner);
         return;
     }
-    runner->waiter.on_current = conclude;
+    runner->waiter.on_current = on_indexes_current;
     runner->waiter.branch = instance_branch(runner->instance);
     if (context_sync(runner->context, &runner->waiter))
-        conclude(&runner->waiter);
+        on_indexes_current(&runner->waiter);
 }
 
 /* The code has stopped; what it wrote may not have reached the index yet. */
@@ -366,6 +386,8 @@ static void start_run(struct runner *runner)
     if (run->kind == RUN_CODE)
         run_audit_begin(runner->options->audit, run);
     run_changes_begin(&runner->changes, context, branch, run);
+    run_notices_anticipate(context, run);
+    git_use_begin_run(&runner->git, run->id);
     monitor_begin_run(&runner->monitor);
     run->started_at = now_ms();
     run_send_start(sandbox_channel(sandbox_of(runner)), run);
@@ -381,6 +403,22 @@ static void on_history_ready(struct history_waiter *waiter)
     set_state(runner, RUNNER_AWAITING_INSTANCE);
     runner->has_awaited_history = true;
     instance_await(runner->instance);
+}
+
+static void on_git_ready(struct git_use *git)
+{
+    struct runner *runner = container_of(git, struct runner, git);
+
+    set_state(runner, RUNNER_AWAITING_INSTANCE);
+    runner->has_awaited_git = true;
+    instance_await(runner->instance);
+}
+
+static bool is_git_ready(struct runner *runner)
+{
+    runner->git.on_current = on_git_ready;
+    return (runner->has_awaited_git && runner->git.view) ||
+           git_use_sync(&runner->git, instance_git_view(runner->instance));
 }
 
 static bool is_history_ready(struct runner *runner)
@@ -404,6 +442,8 @@ static void on_ready(void *data)
     else if (context->workspace && !run->branch &&
              workspace_anticipate(context->workspace, buf_str(&run->code)))
         instance_await(runner->instance);
+    else if (!is_git_ready(runner))
+        set_state(runner, RUNNER_AWAITING_GIT);
     else if (is_history_ready(runner))
         start_run(runner);
     else
@@ -501,7 +541,7 @@ void runner_begin(struct runner *runner, struct run *run)
     run->runner = runner;
     runner->force = FORCE_NONE;
     runner->retries_left = 2; /* a session's own instance and the spare may have died together */
-    runner->has_awaited_history = false;
+    runner->has_awaited_git = runner->has_awaited_history = false;
     await_instance(runner);
 }
 
@@ -512,6 +552,7 @@ struct runner *runner_new(const struct runner_options *options)
     runner->options = options;
     runner->context = options->context;
     runner->id = state_new_id();
+    runner->git.user.file = -1;
     return runner;
 }
 

@@ -71,14 +71,55 @@ void git_config_parse(const char *text, size_t len, git_config_fn *visit, void *
 
         if (*at == '[') {
             at = parse_section(at + 1, &section);
-        } else if (name_len && *sign == '=') {
+        } else if (name_len && strchr("=#;\r\n", *sign)) {
             cleanup_free char *key = xasprintf("%s.%.*s", buf_str(&section), (int)name_len, at);
             cleanup_buf struct buf value = { 0 };
 
-            at = parse_value(sign + 1, &value);
-            visit(data, key, buf_str(&value));
+            at = *sign == '=' ? parse_value(sign + 1, &value) : sign;
+            visit(data, key, *sign == '=' ? buf_str(&value) : "true");
         } else {
             at = strchrnul(at, '\n');
         }
     }
+}
+
+static void add_quoted(struct buf *text, const char *bytes, size_t len)
+{
+    buf_add_char(text, '"');
+    for (; len > 0; bytes++, len--) {
+        buf_add_str(text, strchr("\"\\\n", *bytes) ? "\\" : "");
+        buf_add(text, *bytes == '\n' ? "n" : bytes, 1);
+    }
+    buf_add_char(text, '"');
+}
+
+void git_config_write(void *data, const char *key, const char *value)
+{
+    struct git_config_writer *writer = data;
+    const char *first = key + strspn(key, ALPHANUMERIC "-"), *last = strrchr(key, '.');
+
+    if (first == key || *first != '.' || !isalpha((unsigned char)last[1]))
+        return;
+
+    cleanup_free char *section = xstrndup(key, last - key);
+    if (!streq(section, writer->section ?: "")) {
+        buf_printf(&writer->text, "[%.*s%s", (int)(first - key), key, first < last ? " " : "");
+        if (first < last)
+            add_quoted(&writer->text, first + 1, last - first - 1);
+        buf_add_str(&writer->text, "]\n");
+        free(writer->section);
+        writer->section = take_ptr(section);
+    }
+    buf_printf(&writer->text, "\t%s = ", last + 1);
+    if (value[strspn(value, ALPHANUMERIC "+-*/:@._~")])
+        add_quoted(&writer->text, value, strlen(value));
+    else
+        buf_add_str(&writer->text, value);
+    buf_add_char(&writer->text, '\n');
+}
+
+void git_config_writer_done(struct git_config_writer *writer)
+{
+    buf_done(&writer->text);
+    free(take_ptr(writer->section));
 }

@@ -3,11 +3,11 @@
 #include "base/beneath.h"
 #include "base/path.h"
 #include "git/git_config.h"
+#include "git/object_id.h"
 
 #include <strings.h>
 
 #define MAX_POINTER_BYTES (8 * KIB)
-#define MAX_CONFIG_BYTES (256 * KIB)
 
 char *gitdir_parse_pointer(const char *text, size_t len, const char *prefix)
 {
@@ -64,7 +64,7 @@ static bool spells(const char *path, const char *real_path)
     return streq(normal, real_path);
 }
 
-static bool is_repository(const char *dir)
+bool gitdir_is_repository(const char *dir)
 {
     static const char *const parts[] = { "HEAD", "objects", "refs" };
     cleanup_fd int fd = open_dir(dir);
@@ -75,26 +75,41 @@ static bool is_repository(const char *dir)
     return true;
 }
 
-static void take_worktree(void *data, const char *key, const char *value)
-{
-    char **worktree = data;
+struct wanted_setting {
+    const char *key;
+    char *value;
+};
 
-    if (strcasecmp(key, "core.worktree") == 0) {
-        free(*worktree);
-        *worktree = xstrdup(value);
+static void take_if_wanted(void *data, const char *key, const char *value)
+{
+    struct wanted_setting *wanted = data;
+
+    if (strcasecmp(key, wanted->key) == 0) {
+        free(wanted->value);
+        wanted->value = xstrdup(value);
     }
+}
+
+static char *read_setting(int dir, const char *key)
+{
+    struct wanted_setting wanted = { key };
+    cleanup_buf struct buf text = { 0 };
+
+    read_file_beneath(dir, "config", GIT_CONFIG_MAX_BYTES, &text);
+    git_config_parse(buf_str(&text), text.len, take_if_wanted, &wanted);
+    return wanted.value;
+}
+
+size_t gitdir_id_len(int common)
+{
+    cleanup_free char *format = read_setting(common, "extensions.objectformat");
+
+    return streq(format ?: "", "sha256") ? GIT_SHA256_LEN : GIT_SHA1_LEN;
 }
 
 static bool is_submodule_of(const char *dir, int dir_fd, const char *root)
 {
-    cleanup_buf struct buf text = { 0 };
-
-    if (!is_repository(dir) || read_file_beneath(dir_fd, "config", MAX_CONFIG_BYTES, &text) < 0)
-        return false;
-
-    cleanup_free char *value = NULL;
-    git_config_parse(text.data, text.len, take_worktree, &value);
-
+    cleanup_free char *value = gitdir_is_repository(dir) ? read_setting(dir_fd, "core.worktree") : NULL;
     cleanup_free char *worktree = value ? absolute(dir, value) : NULL;
     return worktree && spells(worktree, root);
 }
@@ -109,7 +124,7 @@ static char *repository_of_worktree(const char *dir, int dir_fd, const char *roo
     cleanup_free char *common = path_parent(worktrees);
 
     if (back_link && spells(back_link, git_file) && streq(path_name(worktrees), "worktrees") &&
-        is_repository(common))
+        gitdir_is_repository(common))
         return take_ptr(common);
     return NULL;
 }

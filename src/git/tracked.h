@@ -1,7 +1,7 @@
 /* The paths in a repository's index, and the directories above them. Code may have written it. */
 #pragma once
 
-#include "base/util.h"
+#include "git/index.h"
 
 /* Zeroed is empty. */
 struct tracked {
@@ -13,7 +13,7 @@ struct tracked {
 void tracked_read(struct tracked *tracked, const char *top);
 void tracked_done(struct tracked *tracked);
 
-/* Adds an index of version 2 to 4, whose object names have `id_len` bytes. Takes any bytes. */
-void tracked_parse(struct tracked *tracked, const char *bytes, size_t len, size_t id_len);
+/* Takes any bytes. */
+void tracked_parse(struct tracked *tracked, const struct git_index *index);
 
 bool tracked_has(const struct tracked *tracked, const char *path);

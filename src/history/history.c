@@ -310,6 +310,12 @@ struct recording *history_begin_run(struct history *history, const char *run, co
     return recording;
 }
 
+void history_note_git(struct recording *recording)
+{
+    recording->start.entry.flags |= ENTRY_GIT;
+    recording->has_changes = true;
+}
+
 static void report(struct history *history, struct recording *recording, struct strv *notices)
 {
     if (history->lost_entries)
@@ -381,6 +387,10 @@ void history_submit(struct history *history, const struct history_request *reque
     job->request->name = xstrdup_or_null(request->name);
     job->request->path = xstrdup_or_null(request->path);
     job->request->source_dir = applies ? fcntl(request->source_dir, F_DUPFD_CLOEXEC, 0) : -1;
+    job->request->git_view = NULL;
+    job->applies_git = request->git_view;
+    if (history->options.git_views && (request->git_view || request->action == HISTORY_UNDO))
+        git_views_request(history->options.git_views, request->git_view, &job->git_request);
     job->holds_up_runs |= request->action == HISTORY_CHECKPOINT;
     if (job_changes_workspace(job)) {
         overlap_begin(&history->overlap);

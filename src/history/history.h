@@ -2,6 +2,7 @@
 #pragma once
 
 #include "changeset/transaction.h"
+#include "gitsync/views.h"
 #include "history/entry.h"
 #include "workspace/workspace.h"
 
@@ -11,6 +12,7 @@ struct history_options {
     const char *root; /* the workspace's real path */
     const char *dir;  /* this workspace's own, in the state directory */
     struct workspace *workspace;
+    struct git_views *git_views; /* or NULL */
     const struct profile *profile;
 };
 
@@ -42,6 +44,7 @@ void history_cancel_prepare(struct history_waiter *waiter);
  * cannot be undone, frees the recording, and is false if none of the run can be. */
 struct recording;
 struct recording *history_begin_run(struct history *history, const char *run, const char *code);
+void history_note_git(struct recording *recording); /* that it has left a record */
 bool history_end_run(struct recording *recording, struct strv *notices);
 
 enum history_action {
@@ -71,6 +74,7 @@ struct history_request {
     struct edits edits;
     int source_dir;
     bool force; /* overwrite whatever is there, without a look at `expected` */
+    const char *git_view; /* whose changes follow the edits, or NULL */
 
     /* Called once, from the loop, even after history_free(). The answer is borrowed. */
     void (*on_done)(void *data, const struct history_answer *answer);

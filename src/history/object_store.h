@@ -7,7 +7,7 @@
 #include "base/pathmap.h"
 #include "changeset/content.h"
 #include "history/entry.h"
-#include "history/git.h"
+#include "git/process.h"
 
 /* The number is the version of the stored format. */
 #define OBJECT_STORE_NAME "history-1.git"

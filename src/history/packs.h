@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/strv.h"
-#include "history/git.h"
+#include "git/process.h"
 
 /* Adds their names, without an ending. Unless `is_thorough`, it reads only the first megabytes. */
 void packs_list_damaged(const struct repository *repository, bool is_thorough, struct strv *stems);

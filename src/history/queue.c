@@ -47,6 +47,7 @@ static void job_free(struct history_job *job)
 {
     rule_snapshot_unref(job->rules);
     dirty_paths_done(&job->dirty_paths);
+    strv_done(&job->git_request);
     free(job->starts);
     free(job);
 }

@@ -4,6 +4,7 @@
 #include "base/mentions.h"
 #include "changeset/diff.h"
 #include "history/revert.h"
+#include "history/work_git.h"
 
 #include <bsd/string.h>
 #include <math.h>
@@ -46,6 +47,8 @@ static int diff_run(struct work *work)
         if (r == 0 && work_selects(work, pathmap_path(delta)) &&
             scope_of(work->job->rules, pathmap_path(delta), 0) == SCOPE_INSIDE)
             r = diff_one(work, &diff, delta);
+    if (!work->request->path)
+        work_git_describe(work, "In git it moved", &work->git);
     work->answer->diff = diff_finish(&diff, "Pass `path` for one file or directory.");
     return r;
 }
@@ -144,6 +147,7 @@ static int attempt(struct history_worker *worker, struct history_job *job)
     int r = (action == HISTORY_APPLY ? 0 : finish_entries(&work)) ?: actions[action](&work);
     transaction_end(&work.transaction);
     pathmap_done(&work.deltas);
+    gitsync_changes_done(&work.git);
     if (worker->is_open)
         object_store_end_reading(&worker->store);
     return r;

@@ -2,6 +2,7 @@
 
 #include "base/beneath.h"
 #include "base/open_files.h"
+#include "history/work_git.h"
 
 #include <bsd/string.h>
 #include <math.h>
@@ -71,7 +72,7 @@ static int commit(struct work *work, const char *title)
         snapshot_steps(work, false);
 
     int r = transaction_plan(transaction, result);
-    if (r < 0 || transaction->steps.count == 0)
+    if (r < 0 || (transaction->steps.count == 0 && !work->git_verb))
         return r;
 
     random_id(entry.name + 1, TRANSACTION_ID_SIZE - 1);
@@ -87,7 +88,8 @@ static int commit(struct work *work, const char *title)
     }
     if (!work->worker->git && (result->modified || result->deleted))
         strv_add(&result->notices, "This cannot be undone, as no history is kept.");
-    r = transaction_commit(transaction, work->err);
+    r = transaction->steps.count ? transaction_commit(transaction, work->err) : 0;
+    r = r ?: work_git_follow(work, &entry);
     if (work->worker->is_open)
         end_recording(work, &entry);
     if (transaction->kept.count)
@@ -156,7 +158,7 @@ int revert_run(struct work *work)
     const char *path = work->request->path;
     cleanup_mentions struct mentions guarded = { 0 };
 
-    int r = work_load_run(work) ?: begin(work, open_saved);
+    int r = work_load_run(work) ?: begin(work, open_saved) ?: work_git_check_undo(work);
     if (r < 0)
         return r;
     PATHMAP_FOREACH(const struct delta, delta, &work->deltas) {
@@ -175,7 +177,7 @@ int revert_run(struct work *work)
 
     cleanup_free char *title = xasprintf("undo %s %s", work->entry->name, path ?: "");
     r = commit(work, title);
-    if (r == 0 && work->answer->result.left.count && !work->transaction.steps.count)
+    if (r == 0 && work->answer->result.left.count && !work->transaction.steps.count && !work->git_verb)
         return refuse_as_all_is_left(work);
     if (r == 0)
         warn_of_mappings(work);
@@ -273,6 +275,7 @@ int apply_edits(struct work *work)
     int r = begin(work, open_given);
 
     work->transaction.is_forced = request->force;
+    work->git_verb = work->job->applies_git ? GITSYNC_APPLY : 0;
     for (size_t i = 0; r == 0 && i < request->edits.count; i++)
         r = add_edit(work, &request->edits.items[i]);
     return r ?: commit(work, request->name);

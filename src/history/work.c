@@ -6,6 +6,7 @@
 #include "base/schema.h"
 #include "base/utf8.h"
 #include "history/prune.h"
+#include "history/work_git.h"
 
 #define MAX_COMPARED_RUNS 100
 
@@ -170,6 +171,9 @@ int work_load_run(struct work *work)
                  "codecell was killed during this run, and all that changed until its next start "
                  "counts as the run's.");
 
+    work_git_load(work);
+    if (!work->request->path && (work->git.refs.count || work->git.index.count))
+        return 0;
     PATHMAP_FOREACH(const struct delta, delta, &work->deltas) {
         if (work_selects(work, pathmap_path(delta)))
             return 0;

@@ -17,7 +17,9 @@ struct work {
 
     const struct entry *entry; /* in the answer */
     struct pathmap deltas;     /* the entry's */
+    struct gitsync_changes git; /* the same */
     struct transaction transaction;
+    enum gitsync_verb git_verb; /* that is to follow it, or 0 */
 };
 
 int work_fail_to_write(const struct work *work);

@@ -60,7 +60,7 @@ void worker_end_run(struct history_worker *worker, struct open_run *run, struct 
     cleanup_pathmap struct pathmap deltas = { 0 };
 
     stat_cache_end_run(&worker->cache, run, &deltas);
-    if (deltas.count > 0)
+    if (deltas.count > 0 || entry->flags & ENTRY_GIT)
         worker_add_entry(worker, entry, &deltas);
 }
 

@@ -24,6 +24,8 @@ struct history_job {
     enum urgency urgency;            /* of the backlog, of which every job reads a little */
     struct entry ended;              /* a run, if it has a name */
     struct history_request *request; /* owns its strings and its descriptor */
+    struct strv git_request; /* for the helper, if it may be needed and there is a repository */
+    bool applies_git;
     bool flushes, is_last;
 
     /* The outcome. After a problem the object store is closed, and what was unwritten is lost. */

@@ -2,6 +2,7 @@
 #include "profile/layer.h"
 
 #include <errno.h>
+#include <fnmatch.h>
 
 static void remove_key(cJSON *object, const char *key)
 {
@@ -61,6 +62,18 @@ static void inherit_patterns(cJSON *workspace, const cJSON *inherited)
     }
 }
 
+/* A profile that was saved to keep code from committing, before it could, must not gain that. */
+static void keep_git_read_only(cJSON *workspace)
+{
+    const cJSON *pattern;
+
+    cJSON_ArrayForEach(pattern, json_get(workspace, "protect"))
+        if (!json_get(workspace, "git") &&
+            fnmatch("*([ ])?(./|/|\\*\\*/|\\*/|\\*).git?(\\*|/*)*([ ])", pattern->valuestring,
+                    FNM_EXTMATCH) == 0)
+            cJSON_AddStringToObject(workspace, "git", "read");
+}
+
 static int reconcile_timeouts(const struct layer *layer, const cJSON *limits, struct error *err)
 {
     const cJSON *asked = json_get(json_get(layer->json, "limits"), "timeout");
@@ -91,6 +104,7 @@ int layer_merge(const struct layer *layer, cJSON *settings, struct error *err)
     if (!json_get(changes, "description"))
         remove_key(settings, "description");
 
+    keep_git_read_only(workspace);
     if (workspace)
         inherit_patterns(workspace, json_get(settings, "workspace"));
     merge_objects(settings, changes);

@@ -50,6 +50,7 @@ struct profile {
         struct strv protect, hide; /* fnmatch patterns from the workspace root */
         struct strv unprotect;     /* exceptions to both that are still in force */
         bool history;
+        bool git_commits;
     } workspace;
     struct {
         uint64_t max_file, max_total; /* bytes */
@@ -102,6 +103,11 @@ static inline bool profile_writes_workspace(const struct profile *profile)
 {
     return profile->workspace.mode == WORKSPACE_WRITE ||
            profile->workspace.mode == WORKSPACE_BRANCH;
+}
+
+static inline bool profile_commits(const struct profile *profile)
+{
+    return profile_writes_workspace(profile) && profile->workspace.git_commits;
 }
 
 /* Adds the names of the built-in profiles, then the user's. */

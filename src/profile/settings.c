@@ -30,6 +30,8 @@ static void read_workspace(struct profile *profile)
                               : streq(mode, "branch") ? WORKSPACE_BRANCH
                                                       : WORKSPACE_NONE;
     profile->workspace.history = cJSON_IsTrue(setting(profile, "workspace", "history"));
+    profile->workspace.git_commits =
+        streq(setting(profile, "workspace", "git")->valuestring, "commit");
     read_strings(&profile->workspace.protect, setting(profile, "workspace", "protect"));
     read_strings(&profile->workspace.hide, setting(profile, "workspace", "hide"));
 

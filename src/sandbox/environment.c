@@ -16,6 +16,7 @@ static const char *const fixed[] = {
     /* There is no terminal, and nobody to answer a prompt. */
     "TERM=dumb",
     "PAGER=cat",
+    "EDITOR=true",
     "GIT_TERMINAL_PROMPT=0",
     /* Lets git commit in a repository that names no author. */
     "EMAIL=codecell@localhost",

@@ -29,6 +29,7 @@ enum guard_op {
     /* A GUARD_OP_SOURCE follows each of these, with the rest of the mount. */
     GUARD_OP_ATTACH = 'm',
     GUARD_OP_LAYER = 'e',
+    GUARD_OP_COVER = 'c',
     GUARD_OP_SOURCE = 's',
 };
 
@@ -83,6 +84,8 @@ int guard_start(uv_loop_t *loop, int mounts, const struct identity *identity,
             add_mount(&list, GUARD_OP_ATTACH, &plan->mounts[i], fds);
     if (anchor)
         add_op(&list, GUARD_OP_ANCHOR, anchor->path);
+    for (size_t i = 0; i < guards->cover_count; i++)
+        add_mount(&list, GUARD_OP_COVER, &guards->covers[i], fds);
     STRV_FOREACH(path, &guards->lifted)
         add_op(&list, GUARD_OP_LIFT, path);
     STRV_FOREACH(path, &guards->read_only)
@@ -292,6 +295,15 @@ static int lay_over(struct guard_helper *helper, const char *path, int layer, en
     return guard(helper, path, GUARD_OP_READ_ONLY, pass);
 }
 
+static int cover(struct guard_helper *helper, const char *path, int copy)
+{
+    cleanup_fd int target = open_path(helper->root, path);
+
+    if (target < 0 || (!is_same_file(target, copy) && mount_attach(copy, target, "") < 0))
+        return -1;
+    return pin_parents(helper, path);
+}
+
 #define FOREACH_OP(op, list)                                                                       \
     for (char *(op) = (list)->data; (op) < (list)->data + (list)->len; (op) += strlen(op) + 1)
 
@@ -300,7 +312,7 @@ static size_t read_mounts(const struct buf *list, struct attachment **attachment
     size_t count = 0;
 
     FOREACH_OP(op, list) {
-        if (*op != GUARD_OP_ATTACH && *op != GUARD_OP_LAYER)
+        if (*op != GUARD_OP_ATTACH && *op != GUARD_OP_LAYER && *op != GUARD_OP_COVER)
             continue;
 
         char *fields = op + strlen(op) + 2;
@@ -332,6 +344,8 @@ static int do_pass(struct guard_helper *helper, const struct buf *list,
             r = check_anchor(helper, path);
         else if (*op == GUARD_OP_LAYER)
             r = lay_over(helper, path, attachments->copy, pass);
+        else if (*op == GUARD_OP_COVER)
+            r = pass == PASS_PINS ? cover(helper, path, attachments->copy) : 0;
         else if (*op == GUARD_OP_KEEP_LAYER)
             r = lay_over(helper, path, -1, pass);
         else if (*op != GUARD_OP_ATTACH)

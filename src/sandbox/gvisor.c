@@ -85,6 +85,8 @@ static char *oci_spec(const struct plan *plan, const struct plan_inputs *inputs)
     cJSON_AddStringToObject(process, "cwd", plan->cwd);
     cJSON_AddItemToObject(process, "args", STRINGS(GUEST_BINARY, "__runtime", "gvisor", INSIDE));
     add_oci_mounts(json_get(spec, "mounts"), plan);
+    if (inputs->git_view && !path_within(inputs->git_view, inputs->workspace))
+        add_oci_mount(json_get(spec, "mounts"), "bind", inputs->git_view, "rw");
     if (has_guarded_environment(inputs))
         add_oci_mount(json_get(spec, "mounts"), "bind", inputs->python->environment, "ro");
     return json_print(spec);

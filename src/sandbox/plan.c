@@ -209,6 +209,15 @@ static int add_users_paths(struct plan *plan, const struct plan_inputs *inputs, 
     return 0;
 }
 
+static void add_filtered(struct plan *plan, const struct strv *filtered)
+{
+    for (size_t i = 0; i < filtered->len; i += 2) {
+        cleanup_free char *copy = xasprintf(FILTERED_DIR "%s", filtered->items[i]);
+
+        plan_add_mount(plan, MOUNT_TEXT, copy, filtered->items[i + 1]);
+    }
+}
+
 static bool is_writable(const struct plan *plan, const char *path)
 {
     const struct mount *mount = plan_mount_at(plan, path);
@@ -288,6 +297,7 @@ int plan_build(const struct plan_inputs *inputs, struct plan *ret, struct error 
     plan_add_system(&plan, inputs);
     add_home(&plan, inputs);
     add_shares(&plan, inputs);
+    add_filtered(&plan, &inputs->filtered);
     int r = add_users_paths(&plan, inputs, err) ?: add_profile_mounts(&plan, inputs, err);
     STRV_FOREACH(pattern, &inputs->profile->devices)
         r = r ?: add_devices(&plan, pattern, err);

@@ -70,6 +70,8 @@ struct guard_paths {
     struct mount *layers;    /* to lay over Python environments; their strings are borrowed */
     size_t layer_count;
     bool layers_are_stale; /* so those that are up stay, but none is laid */
+    struct mount *covers; /* to show in the place of what is there, in order; borrowed likewise */
+    size_t cover_count;
 };
 
 /* A directory that must still be at its path in the sandbox. Code can move the directories above
@@ -115,6 +117,8 @@ struct plan_inputs {
     const struct strv *share_endpoints;
     bool python_has_layer, home_has_packages;
     struct strv git_dirs;
+    const char *git_view; /* one that a writable cover will take the place of, or NULL */
+    struct strv filtered; /* the path of a hidden file, and then what it is to read as */
     bool git_is_writable, keeps_hostname;
     struct strv proxy_env;
     struct strv secret;    /* hidden, and */

@@ -124,6 +124,7 @@ void guard_paths_done(struct guard_paths *guards)
     strv_done(&guards->hidden);
     strv_done(&guards->lifted);
     free(take_ptr(guards->layers));
+    free(take_ptr(guards->covers));
 }
 
 void plan_done(struct plan *plan)

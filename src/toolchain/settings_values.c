@@ -106,7 +106,10 @@ void settings_add_value(const char *key, const char *value, struct buf *out,
         add_text(value, mark + strlen("://"), out);
         value = add_url(mark + strlen("://"), out, &findings->hosts);
     }
-    add_text(value, value + strlen(value), out);
+    if (ends_with(key, "EMAIL"))
+        buf_add_str(out, value);
+    else
+        add_text(value, value + strlen(value), out);
 
     const char *bare = buf_str(out) + start + strspn(buf_str(out) + start, BLANKS "\"'");
     size_t len = strlen(bare);

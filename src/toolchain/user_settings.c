@@ -1,7 +1,9 @@
 /* The user's settings for one toolchain, as far as they are known to hold no secret. */
 #include "base/beneath.h"
 #include "base/dir.h"
+#include "base/hash.h"
 #include "base/path.h"
+#include "git/safe_config.h"
 #include "toolchain/finder.h"
 #include "toolchain/settings_filter.h"
 
@@ -78,19 +80,47 @@ static void add_expanded(const struct finder *finder, struct buf *text, const cJ
     buf_printf(text, "%s=%s", setting->string, place.inside ?: setting->valuestring);
 }
 
+static bool read_for_git(void *data, const char *path, struct buf *text)
+{
+    return read_users_file(data, path, MAX_SETTINGS_BYTES, text);
+}
+
+/* The files that git's settings name are copied too, into the home. */
+static void filter_for_git(struct finder *finder, const struct place_pair *from, const char *to,
+                           const struct buf *text, struct buf *kept)
+{
+    cleanup_free char *prefix =
+        xasprintf("%s/.config/git/copies/%s-", path_home(), hash_name(to).text);
+    cleanup(safe_config_done) struct safe_config config = {
+        .read = read_for_git, .data = finder, .copies_lists = true, .prefix = prefix
+    };
+
+    safe_config_add(&config, from->host, text);
+    buf_add_str(kept, buf_str(&config.writer.text));
+    for (size_t i = 0; i < config.copies.len; i++) {
+        cleanup_free char *path = xasprintf("%s%zu", prefix, i);
+
+        place_share(finder, path, SHARE_TEXT, config.copies.items[i]);
+    }
+}
+
 static void add_file(struct finder *finder, const cJSON *file, const char *path, bool is_installed)
 {
     cleanup(place_done) struct place_pair from = { 0 }, to = { 0 };
     cleanup_buf struct buf text = { 0 }, kept = { 0 };
+    const char *format = json_get_string(file, "format");
     struct settings_findings findings = { 0 };
     const cJSON *setting;
 
     if (!finder->prefix != !path_within(path, "$PREFIX") || !place_expand(finder, path, &from) ||
         !place_expand(finder, json_get_string(file, "to") ?: path, &to))
         return;
-    if (read_users_file(finder, from.host, MAX_SETTINGS_BYTES, &text))
-        settings_filter(json_get_string(file, "format"), buf_str(&text), json_get(file, "keys"),
-                        &kept, &findings);
+
+    bool is_there = read_users_file(finder, from.host, MAX_SETTINGS_BYTES, &text);
+    if (is_there && streq(format, "git"))
+        filter_for_git(finder, &from, to.inside, &text, &kept);
+    else if (is_there)
+        settings_filter(format, buf_str(&text), json_get(file, "keys"), &kept, &findings);
     cJSON_ArrayForEach(setting, (is_installed ? json_get(file, "add") : NULL)) {
         add_expanded(finder, &kept, setting);
         buf_add_char(&kept, '\n');

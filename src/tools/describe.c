@@ -61,8 +61,9 @@ static void add_workspace(struct buf *text, const struct context *context)
             if (profile->workspace.mode == WORKSPACE_BRANCH)
                 buf_add_str(text, "Writes to it wait in the branch `" REVIEW_BRANCH
                                   "`, which later calls see and only the user can apply. ");
-            buf_add_str(text, workspace_git_is_writable(profile)
-                                  ? "Editor settings are read-only."
+            buf_add_str(text, workspace_git_is_writable(profile) ? "Editor settings are read-only."
+                              : profile_commits(profile)
+                                  ? "git works as usual. Editor settings are read-only."
                                   : ".git is read-only (status, diff and log work; add and commit "
                                     "do not), as are editor settings.");
         }

@@ -50,15 +50,15 @@ static const char *what_is_writable(const struct context *context, const struct 
     if (names_toolchain(context, evidence))
         return "The user's toolchains and their environments are read-only. Install into the "
                "project or under ~/.local, or make a new environment; those last across calls.";
+    if (context->git_views && git_views_limitation(context->git_views) &&
+        strstr(buf_str(evidence), ".git/"))
+        return git_views_limitation(context->git_views);
     if (!profile_writes_workspace(profile))
         return "Only /tmp and ~ are writable under this profile.";
-    if (strstr(buf_str(evidence), ".git/") && !workspace_git_is_writable(profile))
-        return ".git is read-only in the sandbox. Leave staging and committing to the user, who "
-               "can also allow it with workspace.unprotect in the profile.";
     if (context->monorepo)
         return "Only the workspace, /tmp and ~ are writable. The rest of the repository is "
                "read-only, unless the user starts codecell at its top.";
-    return "Only the workspace, /tmp and ~ are writable, and in the workspace not .git, .env "
+    return "Only the workspace, /tmp and ~ are writable, and in the workspace not .env "
            "files, or what editors, agents and hooks run unasked.";
 }
 
@@ -129,7 +129,7 @@ static void explain_error(const struct toolbox *toolbox, const struct run *run,
         strv_add(notices, "uv has no environment that it may change. Make one with `uv venv`, or "
                           "use `pip install`, which goes to ~/.local.");
     else if (shows(&evidence, read_only) && !run->is_explained)
-        strv_add(notices, what_is_writable(context, &evidence));
+        strv_add_once(notices, what_is_writable(context, &evidence));
     missing_explain(toolbox, run, buf_str(&evidence), notices);
     if (streq(type, "PermissionError") &&
         !(profile->sandbox.subprocesses && profile->sandbox.sockets))

@@ -50,6 +50,10 @@ static void add_run(struct buf *text, cJSON *fields, const struct entry *entry)
     add_count(text, fields, "modified", entry->modified);
     add_count(text, fields, "deleted", entry->deleted);
     add_count(text, fields, "unsaved", entry->unsaved);
+    if (entry->flags & ENTRY_GIT) {
+        cJSON_AddTrueToObject(fields, "git");
+        buf_add_str(text, " git");
+    }
     if (caveat) {
         cJSON_AddStringToObject(fields, "note", caveat);
         buf_printf(text, " (%s)", caveat);
@@ -105,7 +109,7 @@ void history_reply_diff(struct history_reply *reply, const char *diff)
     if (*diff)
         buf_add(&reply->text, diff, strlen(diff) - ends_with(diff, "\n"));
     else
-        buf_add_str(&reply->text, "No file changed, only directories.");
+        buf_add_str(&reply->text, "No file changed, only directories or git's refs and index.");
 }
 
 /* Adds a line, and an item to the list of that name. False if there is no room for it. */

@@ -14,6 +14,7 @@
 #define FAILURE_MAX_CHARS 10000
 #define MAX_MESSAGE_CHARS 1000
 #define MAX_TYPE_CHARS 100
+#define MAX_GIT_CHARS 3000
 /* What a page's status line and notice take. */
 #define PAGE_OVERHEAD_CHARS 400
 
@@ -160,6 +161,37 @@ static void add_folds(cJSON *observation, const struct pathmap *folds, size_t bu
     }
 }
 
+static void add_git(cJSON *observation, const struct gitsync_report *report, size_t budget)
+{
+    static const size_t entry_chars = sizeof "{'ref':'','old':'','new':'','branch':''},";
+    size_t omitted = report->omitted;
+    cJSON *list = NULL;
+
+    PATHMAP_FOREACH(const struct git_change, move, &report->moves) {
+        const char *branch = streq(pathmap_path(move), "HEAD") ? report->branch : NULL;
+        cleanup_free char *name = utf8_printable(pathmap_path(move));
+        cleanup_free char *target = utf8_printable(branch ?: "");
+        size_t chars = entry_chars + strlen(name) + strlen(move->old ?: "") +
+                       strlen(move->new ?: "") + strlen(target);
+
+        omitted += chars > budget;
+        if (chars > budget)
+            continue;
+        budget -= chars;
+
+        cJSON *entry = cJSON_CreateObject();
+        cJSON_AddStringToObject(entry, "ref", name);
+        cJSON_AddItemToObject(entry, "old", move->old ? cJSON_CreateString(move->old) : cJSON_CreateNull());
+        cJSON_AddItemToObject(entry, "new", move->new ? cJSON_CreateString(move->new) : cJSON_CreateNull());
+        if (branch)
+            cJSON_AddStringToObject(entry, "branch", target);
+        list = list ?: cJSON_AddArrayToObject(observation, "git");
+        cJSON_AddItemToArray(list, entry);
+    }
+    if (omitted)
+        cJSON_AddNumberToObject(observation, "git_omitted", (double)omitted);
+}
+
 static void add_images(cJSON *observation, const struct run *run, size_t first,
                        struct strv *notices)
 {
@@ -237,6 +269,8 @@ cJSON *observation_result(struct toolbox *toolbox, struct run *run, const struct
     if (notices.len)
         add_notices(observation, &notices, vital, run->notices.omitted,
                     fit_list(observation, &demand, budget));
+    if (run->git.moves.count)
+        add_git(observation, &run->git, MIN(fit_list(observation, &demand, budget) / 2, MAX_GIT_CHARS));
     if (run->files.folds.count)
         add_folds(observation, &run->files.folds, fit_list(observation, &demand, budget) / 2);
     if (run->files.count)

@@ -114,6 +114,16 @@ static void add_image(struct buf *text, const cJSON *image)
                number(image, "width"), number(image, "height"));
 }
 
+static void add_move(struct buf *text, const cJSON *move)
+{
+    const char *branch = json_get_string(move, "branch");
+
+    buf_printf(text, "%s %.12s -> %.12s", json_get_string(move, "ref"),
+               json_get_string(move, "old") ?: "none", json_get_string(move, "new") ?: "none");
+    if (branch)
+        buf_printf(text, " (on %s)", branch);
+}
+
 static void add_notice(struct buf *text, const cJSON *notice)
 {
     buf_add_str(text, notice->valuestring);
@@ -147,6 +157,7 @@ char *observation_text(const cJSON *observation, size_t plain_count)
     if (error)
         add_error(&text, observation, error);
     add_files(&text, observation, plain_count);
+    add_list(&text, observation, "git", add_move);
     add_list(&text, observation, "images", add_image);
     add_list(&text, observation, "notices", add_notice);
     buf_set_len(&text, text.len - 1);

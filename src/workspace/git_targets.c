@@ -10,7 +10,6 @@
 #include <fnmatch.h>
 
 /* For one repository. */
-#define MAX_CONFIG_BYTES (4 * MIB)
 #define MAX_CONFIG_FILES 100
 #define MAX_LOOKUPS 10000
 
@@ -122,12 +121,12 @@ static void add_config(struct git_search *search, const char *dir, const char *n
     cleanup_buf struct buf text = { 0 };
 
     add_source(search, path);
-    if (++search->files > MAX_CONFIG_FILES || search->bytes > MAX_CONFIG_BYTES)
+    if (++search->files > MAX_CONFIG_FILES || search->bytes > GIT_CONFIG_MAX_BYTES)
         return;
 
     cleanup_fd int handle = open(path, O_PATH | O_CLOEXEC), fd = reopen_regular(handle);
     if (fd >= 0)
-        read_all(fd, MAX_CONFIG_BYTES, &text);
+        read_all(fd, GIT_CONFIG_MAX_BYTES, &text);
     search->bytes += text.len;
 
     const char *outer = search->file;

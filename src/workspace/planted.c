@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/path.h"
 #include "base/pathmap.h"
+#include "workspace/new_repository.h"
 
 #include <errno.h>
 
@@ -161,9 +162,21 @@ struct workspace_run *planted_begin_run(struct planted *planted)
     return run;
 }
 
+/* At the end of every run until it is guarded, since the others can write to it again. */
+static void disarm_repositories(struct planted *planted, struct strv *notices)
+{
+    struct guard *guard;
+
+    RB_FOREACH(guard, guard_set, &planted->guards->all)
+        if (guard->state == GUARD_DEFERRED && guard_is_repository(guard))
+            new_repository_disarm(planted->guards, &planted->quarantine, guard->path,
+                                  notices->len < REPORT_MAX_PATHS ? notices : NULL);
+}
+
 void planted_end_run(struct planted *planted, struct workspace_run *run, struct strv *notices)
 {
     planted_quarantine_all(planted);
+    disarm_repositories(planted, notices);
     report_arrivals(planted->guards, run, true);
     report_finish(&run->report, &planted->quarantine, notices);
     TAILQ_REMOVE(&planted->runs, run, link);

@@ -62,3 +62,65 @@ bool rule_snapshot_encloses(const struct rule_snapshot *snapshot, const char *pa
     }
     return false;
 }
+
+bool rule_snapshot_hides(const struct rule_snapshot *snapshot, const char *path)
+{
+    cleanup_free char *above = xstrdup(path);
+
+    for (char *slash; (slash = strrchr(above, '/'));) {
+        *slash = '\0';
+        if (rules_match(&snapshot->rules, above, S_IFDIR).kinds & GUARD_HIDDEN)
+            return true;
+    }
+    return rules_match(&snapshot->rules, path, S_IFREG).kinds & (GUARD_HIDDEN | GUARD_SECRET);
+}
+
+/* What a word begins with. A rule's is followed by a letter for the kinds from each origin. */
+enum word_tag {
+    WORD_FOLDS_CASE = 'f',
+    WORD_EXCEPTION = 'e',
+    WORD_PATH = 'p',
+    WORD_PATTERN = 'w',
+};
+
+static void save_map(const struct pathmap *map, enum word_tag tag, struct strv *words)
+{
+    PATHMAP_FOREACH(const struct rule, rule, map) {
+        char kinds[RULE_ORIGIN_COUNT + 1] = "";
+
+        for (size_t i = 0; i < RULE_ORIGIN_COUNT; i++)
+            kinds[i] = (char)('a' + rule->kinds[i]);
+        strv_addf(words, "%c%s%s", tag, kinds, pathmap_path(rule));
+    }
+}
+
+void rule_snapshot_save(const struct rule_snapshot *snapshot, struct strv *words)
+{
+    if (snapshot->rules.folds_case)
+        strv_addf(words, "%c", WORD_FOLDS_CASE);
+    STRV_FOREACH(exception, &snapshot->rules.exceptions)
+        strv_addf(words, "%c%s", WORD_EXCEPTION, exception);
+    save_map(&snapshot->rules.paths, WORD_PATH, words);
+    save_map(&snapshot->rules.patterns, WORD_PATTERN, words);
+}
+
+struct rule_snapshot *rule_snapshot_load(const struct strv *words)
+{
+    struct rule_snapshot *snapshot = rule_snapshot_new(&(struct rules){ 0 });
+    struct rules *rules = &snapshot->rules;
+
+    STRV_FOREACH(word, words) {
+        rules->folds_case |= *word == WORD_FOLDS_CASE;
+        if (*word == WORD_EXCEPTION) {
+            strv_add(&rules->exceptions, word + 1);
+        } else if (strlen(word) > RULE_ORIGIN_COUNT) {
+            struct rule *rule =
+                pathmap_put(struct rule, *word == WORD_PATH ? &rules->paths : &rules->patterns,
+                            word + 1 + RULE_ORIGIN_COUNT);
+
+            for (size_t i = 0; i < RULE_ORIGIN_COUNT; i++)
+                rule->kinds[i] = word[1 + i] - 'a';
+        }
+    }
+    return snapshot;
+}

@@ -25,3 +25,10 @@ bool rule_snapshot_links_to(const struct rule_snapshot *snapshot, const char *pa
 
 /* Whether a directory above it is protected or hidden. */
 bool rule_snapshot_encloses(const struct rule_snapshot *snapshot, const char *path);
+
+/* Whether it, or a directory above it, is hidden or named as a secret. */
+bool rule_snapshot_hides(const struct rule_snapshot *snapshot, const char *path);
+
+/* As words for another process, and back. */
+void rule_snapshot_save(const struct rule_snapshot *snapshot, struct strv *words);
+struct rule_snapshot *rule_snapshot_load(const struct strv *words);

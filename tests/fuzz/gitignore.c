@@ -12,7 +12,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
 
     patterns_add(&patterns, text);
     assert(patterns_match(&patterns, "a/b/c.o", false) != VERDICT_INCLUDED || strchr(text, '!'));
-    tracked_parse(&tracked, (const char *)data, len, 20);
+    tracked_parse(&tracked, &(struct git_index){ { (char *)data, len }, GIT_SHA1_LEN });
     assert(!tracked_has(&tracked, "a/b") || tracked.count > 0);
     return 0;
 }

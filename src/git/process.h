@@ -1,4 +1,4 @@
-/* git, run on one bare repository with no settings but that repository's. These calls block. */
+/* git, run on one repository with no settings but that repository's. These calls block. */
 #pragma once
 
 #include "base/buf.h"
@@ -12,6 +12,7 @@ struct repository {
     char *path;
     int dir;
     int lock; /* each git inherits it, and so keeps it held if this process is killed */
+    const char *const *env; /* more variables, or NULL */
 };
 
 /* Zeroed is not running. */
@@ -33,3 +34,7 @@ int git_finish(struct git *git, struct buf *out, struct error *err);
 /* Both in one. `input` may be NULL; if not, git must read it before it prints much. */
 int git_run(const struct repository *repository, const char *const *args, const char *input,
             struct buf *out, struct error *err);
+
+/* The same between two files, from where each stands. */
+int git_run_on_files(const struct repository *repository, const char *const *args, int input,
+                     int output, struct error *err);

@@ -1,4 +1,4 @@
-#include "history/git.h"
+#include "git/process.h"
 
 #include "base/fd.h"
 #include "base/strv.h"
@@ -15,14 +15,14 @@
 static int spawn(const struct repository *repository, const char *const *args, const int fds[4],
                  pid_t *ret)
 {
-    static char *const env[] = {
-        "GIT_DIR=.", "GIT_CONFIG_NOSYSTEM=1", "GIT_CONFIG_GLOBAL=/dev/null",
-        "LC_ALL=C",  "PATH=/usr/bin:/bin",    NULL,
-    };
-    cleanup_strv struct strv argv = { 0 };
+    cleanup_strv struct strv argv = { 0 }, env = { 0 };
     posix_spawn_file_actions_t actions;
     posix_spawnattr_t attributes;
 
+    strv_add(&env, "GIT_DIR=.", "GIT_CONFIG_NOSYSTEM=1", "GIT_CONFIG_GLOBAL=/dev/null", "LC_ALL=C",
+             "PATH=/usr/bin:/bin");
+    if (repository->env)
+        strv_add_array(&env, repository->env);
     strv_add(&argv, repository->program);
     strv_add_array(&argv, args);
     posix_spawn_file_actions_init(&actions);
@@ -33,7 +33,7 @@ static int spawn(const struct repository *repository, const char *const *args, c
     posix_spawnattr_init(&attributes);
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
 
-    int r = posix_spawn(ret, repository->program, &actions, &attributes, argv.items, env);
+    int r = posix_spawn(ret, repository->program, &actions, &attributes, argv.items, env.items);
     posix_spawnattr_destroy(&attributes);
     posix_spawn_file_actions_destroy(&actions);
     return -r;
@@ -108,4 +108,20 @@ int git_run(const struct repository *repository, const char *const *args, const 
         return r;
     fputs(input ?: "", git.input);
     return git_finish(&git, out, err);
+}
+
+int git_run_on_files(const struct repository *repository, const char *const *args, int input,
+                     int output, struct error *err)
+{
+    cleanup_fd int errors = memfd_create("git-errors", MFD_CLOEXEC);
+    struct git git = { .command = args[0], .errors = errors };
+    int how = -1;
+
+    int r = errors < 0 ? -errno
+                       : spawn(repository, args, (int[]){ input, output, errors, repository->lock },
+                               &git.pid);
+    if (r < 0)
+        return fail(err, r, "cannot start %s: %s", repository->program, strerror(-r));
+    TEMP_FAILURE_RETRY(waitpid(git.pid, &how, 0));
+    return how == 0 ? 0 : complain(&git, how, err);
 }

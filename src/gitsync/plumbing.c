@@ -1,0 +1,73 @@
+/* git on the real repository. */
+#include "gitsync/helper.h"
+
+#define MAX_OUTPUT_BYTES (512 * MIB)
+#define MAX_FAILURES 32 /* in one batch, past which the rest of a failing half is refused */
+
+int plumbing_run(struct git_helper *helper, const char *const *args, const struct buf *input,
+                 struct buf *out)
+{
+    cleanup_fd int from = memfd_with("input", input ? input->data : "", input ? input->len : 0);
+    cleanup_fd int to = memfd_with("output", "", 0);
+
+    int r = git_run_on_files(&helper->git, args, from, to, &helper->err);
+    if (r == 0 && out && (lseek(to, 0, SEEK_SET) < 0 || read_all(to, MAX_OUTPUT_BYTES, out) < 0))
+        return fail(&helper->err, -EFBIG, "git %s printed more than %s", args[0],
+                    size_text(MAX_OUTPUT_BYTES).text);
+    return plumbing_judge(helper, r);
+}
+
+int plumbing_judge(const struct git_helper *helper, int r)
+{
+    static const int passing[] = { EEXIST, ENOSPC, EDQUOT, EACCES, EROFS, EAGAIN };
+
+    ARRAY_FOREACH(error, passing)
+        if (r < 0 && strstr(helper->err.text, strerror(*error)))
+            return -EAGAIN;
+    return r < 0 && strstr(helper->err.text, "insufficient permission") ? -EAGAIN : r;
+}
+
+int batch_run(struct batch *batch, char *const *items, size_t count)
+{
+    int r = count ? batch->attempt(batch, items, count) : 0;
+
+    if (r == 0 || r == -EAGAIN)
+        return r;
+    if (count > 1 && ++batch->failures < MAX_FAILURES)
+        return batch_run(batch, items, count / 2)
+                   ?: batch_run(batch, items + count / 2, count - count / 2);
+    for (size_t i = 0; i < count; i++)
+        batch->refuse(batch, items[i], batch->helper->err.text);
+    return 0;
+}
+
+int plumbing_look_up(struct git_helper *helper, const struct strv *ids)
+{
+    cleanup_buf struct buf questions = { 0 }, answers = { 0 };
+
+    STRV_FOREACH(id, ids)
+        if (!plumbing_type(helper, id))
+            buf_printf(&questions, "%s\n", id);
+    if (!questions.len)
+        return 0;
+
+    int r = plumbing_run(helper, GIT_ARGS("cat-file", "--batch-check", "--buffer"), &questions,
+                         &answers);
+    GIT_FOREACH_LINE(line, answers.data) {
+        struct git_id id = git_id_of(line);
+        const char *type = line + strlen(id.text);
+
+        if (after_prefix(type, " commit") || after_prefix(type, " blob"))
+            *pathmap_put(char, &helper->types, id.text) = type[1];
+        else if (after_prefix(type, " tree") || after_prefix(type, " tag"))
+            *pathmap_put(char, &helper->types, id.text) = 't';
+    }
+    return r;
+}
+
+char plumbing_type(const struct git_helper *helper, const char *line)
+{
+    const char *type = pathmap_find(&helper->types, git_id_of(line).text);
+
+    return *(type ?: "");
+}

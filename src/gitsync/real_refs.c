@@ -1,0 +1,297 @@
+/* Moves the real refs, each only from the value that code moved it from, and keeps under KEPT_REFS
+ * whatever commit would otherwise be left without a name. */
+#include "gitsync/helper.h"
+
+#include "base/clock.h"
+
+#define DATE_LEN 10
+#define MAX_KEPT_NAME 150
+#define MAX_WORKTREES 5000
+#define MARKERS "markers"
+
+void refs_keep(struct git_helper *helper, const char *name, const char *line)
+{
+    const char *label = strlen(name) > MAX_KEPT_NAME ? "ref" : after_prefix(name, "refs/") ?: name;
+    cleanup_free char *kept = xasprintf(KEPT_REFS "%.*s/%s-%.12s", DATE_LEN,
+                                        utc_text(time(NULL)).text, label, line);
+
+    if (plumbing_type(helper, line))
+        git_changes_put(&helper->keeps, kept, NULL, git_id_of(line).text);
+}
+
+/* Keeps the lines of `value` that `other` lacks. */
+static void keep_difference(struct git_helper *helper, const char *name, const char *value,
+                            const char *other)
+{
+    GIT_FOREACH_LINE(line, value)
+        if (!strstr(other ?: "", git_id_of(line).text))
+            refs_keep(helper, name, line);
+}
+
+void refs_refuse(struct git_helper *helper, const char *name, const char *why)
+{
+    struct git_change *change = pathmap_find(&helper->wanted.refs, name);
+
+    if (!change)
+        return;
+
+    cleanup_free char *commit = xasprintf("the run had %.12s", git_ref_tip(change->new) ?: "");
+    mention(pathmap_put(struct mentions, &helper->refused, why), name,
+            *git_id_of(change->new).text ? commit : NULL);
+    keep_difference(helper, name, change->new, change->old);
+    helper->has_refused_head |= !after_prefix(name, "refs/");
+    git_changes_remove(&helper->wanted.refs, change);
+}
+
+static int update_refs(struct git_helper *helper, const struct buf *commands)
+{
+    return plumbing_run(helper, GIT_ARGS("update-ref", "--no-deref", "-m", helper->message, "--stdin"),
+                        commands, NULL);
+}
+
+int refs_write_keeps(struct git_helper *helper)
+{
+    cleanup_buf struct buf commands = { 0 };
+
+    PATHMAP_FOREACH(const struct git_change, keep, &helper->keeps)
+        buf_printf(&commands, "%s %s%s%s\n", keep->new ? "update" : "delete", pathmap_path(keep),
+                   keep->new ? " " : "", keep->new ?: "");
+    git_changes_done(&helper->keeps);
+    return commands.len && update_refs(helper, &commands) < 0 ? -EAGAIN : 0;
+}
+
+void refs_expire(struct git_helper *helper)
+{
+    double days = strtod(helper_field(helper, FIELD_MAX_DAYS), NULL);
+    struct utc_text oldest = utc_text(time(NULL) - (time_t)(days * 24 * 3600));
+
+    for (size_t i = 0; i < helper->real.refs.count; i++) {
+        const char *name = helper->real.refs.items[i].name, *date = after_prefix(name, KEPT_REFS);
+
+        if (date && strspn(date, DIGITS "-") == DATE_LEN && date[DATE_LEN] == '/' &&
+            strncmp(date, oldest.text, DATE_LEN) < 0)
+            git_changes_put(&helper->keeps, name, NULL, NULL);
+    }
+    refs_write_keeps(helper);
+}
+
+/* A branch's commits are safe only on a branch: the person may prune any other ref unawares. */
+static int keep_dropped(struct git_helper *helper, bool of_branches)
+{
+    cleanup_buf struct buf olds = { 0 }, news = { 0 }, dropped = { 0 };
+    cleanup_pathmap struct pathmap commits = { 0 };
+    bool leaves_detached = false;
+
+    PATHMAP_FOREACH(const struct git_change, change, &helper->wanted.refs) {
+        const char *name = pathmap_path(change);
+        bool is_branch = after_prefix(name, "refs/heads/");
+
+        if (after_prefix(name, "refs/tags/") || streq(name, GIT_STASH)) {
+            keep_difference(helper, name, change->old, change->new);
+            continue;
+        }
+        if ((is_branch || !of_branches) && plumbing_type(helper, change->new) == 'c')
+            buf_printf(&news, "^%s\n", git_id_of(change->new).text);
+        if (is_branch == of_branches && plumbing_type(helper, change->old) == 'c') {
+            buf_printf(&olds, "%s\n", git_id_of(change->old).text);
+            leaves_detached |= !after_prefix(name, "refs/");
+        }
+    }
+    if (!olds.len)
+        return 0;
+    buf_add_str(&olds, buf_str(&news));
+
+    int r = plumbing_run(
+        helper, GIT_ARGS("rev-list", "--stdin", leaves_detached ? "--not" : NULL, "--branches"),
+        &olds, &dropped);
+    GIT_FOREACH_LINE(line, dropped.data)
+        pathmap_put(bool, &commits, git_id_of(line).text);
+    PATHMAP_FOREACH(const struct git_change, change, &helper->wanted.refs)
+        if (r < 0 || pathmap_find(&commits, git_id_of(change->old).text))
+            refs_keep(helper, pathmap_path(change), change->old ?: "");
+    return r == -EAGAIN ? r : 0;
+}
+
+static void note_made(struct git_helper *helper, struct git_change *change)
+{
+    const char *name = pathmap_path(change);
+
+    git_changes_put(&helper->made.refs, name, change->old, change->new);
+    git_refs_set(&helper->real.refs, name, change->new);
+    git_changes_remove(&helper->wanted.refs, change);
+}
+
+static int attempt(struct batch *batch, char *const *names, size_t count)
+{
+    struct git_helper *helper = batch->helper;
+    cleanup_buf struct buf commands = { 0 };
+
+    for (size_t i = 0; i < count; i++) {
+        const struct git_change *change = pathmap_find(&helper->wanted.refs, names[i]);
+
+        if (!change->new)
+            buf_printf(&commands, "delete %s %s\n", names[i], git_id_of(git_ref_tip(change->old)).text);
+        else if (!change->old)
+            buf_printf(&commands, "create %s %s\n", names[i], change->new);
+        else
+            buf_printf(&commands, "update %s %s %s\n", names[i], change->new, change->old);
+    }
+
+    int r = update_refs(helper, &commands);
+    for (size_t i = 0; r == 0 && i < count; i++)
+        note_made(helper, pathmap_find(&helper->wanted.refs, names[i]));
+    git_refs_sort(&helper->real.refs);
+    helper->doubts_real_refs |= r < 0;
+    return r;
+}
+
+static void refuse(struct batch *batch, const char *name, const char *why)
+{
+    refs_refuse(batch->helper, name, why);
+}
+
+char *refs_stash_log(const char *value, size_t id_len)
+{
+    struct git_id previous = git_id_from((char[GIT_SHA256_LEN]){ 0 }, id_len);
+    struct buf log = { 0 };
+
+    GIT_FOREACH_LINE(line, value) {
+        buf_printf(&log, "%s %.*s\n", previous.text, (int)strcspn(line, "\n"), line);
+        previous = git_id_of(line);
+    }
+    return buf_take(&log);
+}
+
+static int write_text(struct git_helper *helper, const char *path, char *text, uint64_t stamp)
+{
+    cleanup_buf struct buf bytes = { text, strlen(text ?: "") };
+
+    return file_replace(helper, &helper->real, path,
+                        &(struct replacement){ text ? &bytes : NULL, stamp });
+}
+
+/* No plumbing sets a whole reflog. */
+static int write_stash(struct git_helper *helper, struct git_change *change)
+{
+    int r = write_text(helper, GIT_STASH_LOG, refs_stash_log(change->new, helper->real.files.id_len),
+                       helper->stash_stamp)
+                ?: write_text(helper, GIT_STASH,
+                              git_ref_text(git_id_of(git_ref_tip(change->new)).text), ANY_STAMP);
+
+    if (r == 0)
+        note_made(helper, change);
+    git_refs_sort(&helper->real.refs);
+    return r;
+}
+
+/* Removals go first, as git will not put a/b in the place of a in one step. */
+int refs_carry(struct git_helper *helper)
+{
+    cleanup_strv struct strv removed = { 0 }, moved = { 0 };
+    struct git_change *stash = pathmap_find(&helper->wanted.refs, GIT_STASH);
+    struct batch batch = { helper, attempt, refuse };
+
+    PATHMAP_FOREACH(const struct git_change, change, &helper->wanted.refs)
+        if (after_prefix(pathmap_path(change), "refs/") && (change != stash || !change->new))
+            strv_add(change->new ? &moved : &removed, pathmap_path(change));
+
+    int r = keep_dropped(helper, true) ?: keep_dropped(helper, false) ?: refs_write_keeps(helper);
+    if (r == 0 && stash && stash->new)
+        r = write_stash(helper, stash);
+    return r ?: batch_run(&batch, removed.items, removed.len)
+             ?: batch_run(&batch, moved.items, moved.len);
+}
+
+static const char *short_name(const char *head)
+{
+    return after_prefix(head, "refs/heads/") ?: head;
+}
+
+/* `git status` and `git branch` tell a detached HEAD by the last name that this log has. So during
+ * an operation of code's that is one which says so. */
+static void log_switch(struct git_helper *helper, const struct git_change *change, const char *from)
+{
+    const char *operation = git_ref_target(change->new) ? NULL : mirror_operation(helper);
+    const char *to = git_refs_resolve(&helper->real.refs, "HEAD");
+    cleanup_free char *marker = operation ? xasprintf(KEPT_REFS "unfinished-%s", operation) : NULL;
+    cleanup_free char *path = git_ref_path(&helper->real.files, "logs/HEAD");
+    cleanup_free char *key = path_join(MARKERS, marker ?: "");
+
+    PATHMAP_FOREACH(uint64_t, stamp, &helper->stamps) {
+        const char *old = path_within(pathmap_path(stamp), MARKERS);
+
+        if (old && *stamp)
+            git_changes_put(&helper->keeps, old, NULL, NULL);
+        *stamp = old ? 0 : *stamp;
+    }
+    if (marker) {
+        git_changes_put(&helper->keeps, marker, NULL, to);
+        stamp_set(helper, key, 1);
+    }
+
+    cleanup_fd int log = openat(helper->real.files.common, path, O_WRONLY | O_APPEND | O_CLOEXEC);
+    if (log >= 0 && to)
+        dprintf(log, "%s %s " COMMITTER_NAME " <" COMMITTER_EMAIL "> %lld +0000\tcheckout: moving from %s to %s\n",
+                from ?: to, to, (long long)time(NULL), short_name(change->old),
+                marker ?: short_name(change->new));
+}
+
+/* No plumbing moves a symbolic ref only from a given value. */
+int refs_carry_heads(struct git_helper *helper)
+{
+    const struct git_ref_files *files = &helper->real.files;
+
+    for (struct git_change *change; (change = pathmap_first(&helper->wanted.refs));) {
+        const char *name = pathmap_path(change);
+        cleanup_free char *from = xstrdup_or_null(git_refs_resolve(&helper->real.refs, "HEAD"));
+        cleanup_free char *path = git_ref_path(files, name);
+        uint64_t stamp = file_stamp(files->common, path);
+        cleanup_free char *present = git_ref_read(files, name);
+        bool is_head = streq(name, "HEAD");
+
+        int r = git_values_equal(present, change->old)
+                    ? write_text(helper, path, change->new ? git_ref_text(change->new) : NULL, stamp)
+                    : fail(&helper->err, -EAGAIN, "another git was moving %s", name);
+        if (r < 0)
+            return r;
+        note_made(helper, change);
+        git_refs_sort(&helper->real.refs);
+        if (is_head)
+            log_switch(helper, pathmap_find(&helper->made.refs, "HEAD"), from);
+    }
+    return 0;
+}
+
+static void add_taken(const struct git_helper *helper, const char *dir, struct strv *names)
+{
+    static const char *const files[] = { "HEAD", "rebase-merge/head-name", "rebase-apply/head-name",
+                                         "BISECT_START" };
+
+    ARRAY_FOREACH(name, files) {
+        cleanup_free char *path = path_join(dir, *name);
+        cleanup_buf struct buf text = { 0 };
+
+        read_file(helper->real.files.common, path, PATH_MAX, &text);
+
+        const char *branch = short_name(after_prefix(buf_str(&text), "ref: ") ?: buf_str(&text));
+        if (text.len)
+            strv_addf(names, "refs/heads/%.*s", (int)strcspn(branch, "\n"), branch);
+    }
+}
+
+void refs_list_taken(const struct git_helper *helper, struct strv *names)
+{
+    const struct git_ref_files *files = &helper->real.files;
+    cleanup_strv struct strv worktrees = { 0 };
+
+    /* A bare repository has a HEAD too, but no index. */
+    if (*files->own && file_stamp(files->common, "index"))
+        add_taken(helper, "", names);
+    list_beneath(files->common, "worktrees", MAX_WORKTREES, &worktrees);
+    STRV_FOREACH(name, &worktrees) {
+        cleanup_free char *dir = path_join("worktrees", name);
+
+        if (!path_within(files->own, dir))
+            add_taken(helper, dir, names);
+    }
+}
