@@ -127,7 +127,7 @@ static void on_prepared(uv_work_t *work, maybe_unused int status)
         verb == BRANCH_DIFF)
         finish(action);
     else if (verb == BRANCH_APPLY &&
- (action->job.proposal.edits.count > 0 || action->job.git_changes.len))
+             (action->job.proposal.edits.count > 0 || action->job.git_changes.len))
         sync_then(action, apply);
     else
         remove_branch(action);

@@ -16,8 +16,8 @@ struct branch_job {
     struct proposal proposal;
     char *git_view;
     struct strv git_changes; /* as git_view_read_pending() has them, unless the job is of a path */
-    struct strv applied; /* the edits' paths, if the branch is to stay */
-    struct strv left;    /* ignored ones that could not be replaced without loss */
+    struct strv applied;     /* the edits' paths, if the branch is to stay */
+    struct strv left;        /* ignored ones that could not be replaced without loss */
     struct branch_outcome outcome;
 };
 

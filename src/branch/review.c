@@ -71,8 +71,8 @@ int review_check(const struct branch_job *job, struct error *err)
 
     add_git(&now, job);
 
-    bool is_same = lines.count == edits->count + (now.len > 0) &&
-                   (!now.len || pathmap_find(&lines, now.data));
+    bool is_same =
+        lines.count == edits->count + (now.len > 0) && (!now.len || pathmap_find(&lines, now.data));
     for (size_t i = 0; is_same && i < edits->count; i++) {
         buf_set_len(&now, 0);
         review_add(&now, &job->dir, &edits->items[i], NULL);

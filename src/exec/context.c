@@ -94,7 +94,7 @@ uint64_t context_bytes(const struct context *context, struct branch *branch)
     const struct tree *written = written_tree(context, branch);
 
     return tree_bytes(context->home_tree) +
- (written ? tree_bytes(written) + git_views_bytes(context->git_views) : 0);
+           (written ? tree_bytes(written) + git_views_bytes(context->git_views) : 0);
 }
 
 uint64_t context_largest_file(const struct context *context, struct branch *branch)

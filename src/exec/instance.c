@@ -176,8 +176,9 @@ static int start(struct instance *instance, struct error *err)
     instance->git_generation = context_git_generation(context);
     instance->python = xstrdup_or_null(context->python.path);
     if (context->git_views && !instance->git_view)
-        instance->git_view = git_view_acquire(
-            context->git_views, instance->hold.branch ? branch_git_view(instance->hold.branch) : NULL);
+        instance->git_view =
+            git_view_acquire(context->git_views,
+                             instance->hold.branch ? branch_git_view(instance->hold.branch) : NULL);
     return sandbox_start(context->backend, &instance->plan, &events, instance, &instance->sandbox,
                          err);
 }

@@ -39,5 +39,5 @@ bool instance_has_python(const struct instance *instance);
 /* Valid from on_ready on. */
 struct sandbox *instance_sandbox(struct instance *instance);
 struct activity *instance_activity(struct instance *instance);
-struct branch *instance_branch(struct instance *instance); /* or NULL */
+struct branch *instance_branch(struct instance *instance);     /* or NULL */
 struct git_view *instance_git_view(struct instance *instance); /* or NULL */

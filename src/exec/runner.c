@@ -18,7 +18,7 @@
 enum runner_state {
     RUNNER_IDLE,
     RUNNER_AWAITING_INSTANCE,
-    RUNNER_AWAITING_GIT, /* to be in step with the real repository */
+    RUNNER_AWAITING_GIT,     /* to be in step with the real repository */
     RUNNER_AWAITING_HISTORY, /* to have saved the files as they are */
     RUNNER_RUNNING,
     RUNNER_SETTLING, /* the code has stopped, and the indexes and git are catching up */
@@ -27,11 +27,12 @@ enum runner_state {
 
 static const struct state states[] = {
     [RUNNER_IDLE] = { "idle", STATE_BIT(RUNNER_AWAITING_INSTANCE) },
-    [RUNNER_AWAITING_INSTANCE] = { "awaiting-instance", STATE_BIT(RUNNER_AWAITING_GIT) | STATE_BIT(RUNNER_AWAITING_HISTORY) |
+    [RUNNER_AWAITING_INSTANCE] = { "awaiting-instance", STATE_BIT(RUNNER_AWAITING_GIT) |
+                                                            STATE_BIT(RUNNER_AWAITING_HISTORY) |
                                                             STATE_BIT(RUNNER_RUNNING) |
                                                             STATE_BIT(RUNNER_REFUSING) },
-    [RUNNER_AWAITING_GIT] = { "awaiting-git", STATE_BIT(RUNNER_AWAITING_INSTANCE) |
-                                                          STATE_BIT(RUNNER_REFUSING) },
+    [RUNNER_AWAITING_GIT] = { "awaiting-git",
+                              STATE_BIT(RUNNER_AWAITING_INSTANCE) | STATE_BIT(RUNNER_REFUSING) },
     [RUNNER_AWAITING_HISTORY] = { "awaiting-history", STATE_BIT(RUNNER_AWAITING_INSTANCE) |
                                                           STATE_BIT(RUNNER_REFUSING) },
     [RUNNER_RUNNING] = { "running", STATE_BIT(RUNNER_SETTLING) },
@@ -57,8 +58,8 @@ struct runner {
     struct monitor monitor;    /* has a sandbox once code has run in this instance */
     LIST_HEAD(, run) printing; /* the runs that this instance may still send output for */
     struct git_use git;
-    bool lacks_threads;        /* since a restore */
-    bool has_checkpoints;      /* in memory */
+    bool lacks_threads;   /* since a restore */
+    bool has_checkpoints; /* in memory */
     double evicted_at;
 
     /* What happened between runs, for the next one to report. */

@@ -109,7 +109,8 @@ size_t gitdir_id_len(int common)
 
 static bool is_submodule_of(const char *dir, int dir_fd, const char *root)
 {
-    cleanup_free char *value = gitdir_is_repository(dir) ? read_setting(dir_fd, "core.worktree") : NULL;
+    cleanup_free char *value =
+        gitdir_is_repository(dir) ? read_setting(dir_fd, "core.worktree") : NULL;
     cleanup_free char *worktree = value ? absolute(dir, value) : NULL;
     return worktree && spells(worktree, root);
 }

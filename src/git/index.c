@@ -40,9 +40,8 @@ void git_index_advance(struct git_index_reader *reader)
         same++;
 
     int order = (unsigned char)at[same] - (unsigned char)path[kept + same];
-    reader->is_in_order =
-        order > 0 || (order == 0 && previous && stage_of(previous, id_len) > 0 &&
-                      stage_of(previous, id_len) < stage_of(entry, id_len));
+    reader->is_in_order = order > 0 || (order == 0 && previous && stage_of(previous, id_len) > 0 &&
+                                        stage_of(previous, id_len) < stage_of(entry, id_len));
     reader->shared = kept + same;
     memcpy(path + kept, at, added + 1);
 

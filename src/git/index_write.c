@@ -36,9 +36,9 @@ static void add_entry(struct index_writer *writer, const char *start, const char
         put_number(entry + OWNER_AT, edits->owner->st_uid);
         put_number(entry + OWNER_AT + 4, edits->owner->st_gid);
     }
-    entry[len] = (char)((flags & GIT_ASSUME_UNCHANGED ? FLAG_ASSUME_VALID : 0) |
-                        (more ? FLAG_EXTENDED : 0) | (stage & 3) << STAGE_SHIFT |
-                        MIN(path_len, MAX_NAME_LEN) >> 8);
+    entry[len] =
+        (char)((flags & GIT_ASSUME_UNCHANGED ? FLAG_ASSUME_VALID : 0) | (more ? FLAG_EXTENDED : 0) |
+               (stage & 3) << STAGE_SHIFT | MIN(path_len, MAX_NAME_LEN) >> 8);
     entry[len + 1] = (char)MIN(path_len, MAX_NAME_LEN);
     entry[len + 2] = (char)more;
     len = fields_len(entry, writer->id_len);

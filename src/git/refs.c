@@ -272,8 +272,8 @@ int git_refs_read(const struct git_ref_files *files, struct git_refs *refs)
     read_heads(files, refs);
 
     int r = read_loose(files, "refs", &loose, &names_left);
-    if (r == 0 && (r = read_file_beneath(files->common, "packed-refs", MAX_LIST_BYTES, &packed)) ==
-                      -ENOENT)
+    if (r == 0 &&
+        (r = read_file_beneath(files->common, "packed-refs", MAX_LIST_BYTES, &packed)) == -ENOENT)
         r = 0;
     if (r == 0 && !git_refs_parse_packed(refs, &packed, files->id_len))
         r = refs->count > GIT_MAX_REFS ? -E2BIG : -EINVAL;

@@ -11,7 +11,7 @@ struct safe_config {
     /* Reads a file that a setting names, or returns false. If NULL, includes are left out. */
     bool (*read)(void *data, const char *path, struct buf *text);
     void *data;
-    bool copies_lists; /* the ignore file and the like, which any path could be passed off as */
+    bool copies_lists;  /* the ignore file and the like, which any path could be passed off as */
     const char *prefix; /* copies[N] is to be found at this, with N after it */
 
     /* Zeroed at first. */

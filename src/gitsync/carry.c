@@ -32,10 +32,11 @@ static bool is_odd_branch(const char *name)
 static bool is_well_formed(const char *name, const struct git_change *change)
 {
     if (streq(name, "HEAD"))
-        return git_ref_target(change->new) ? !is_odd_branch(change->new) : *git_id_of(change->new).text;
+        return git_ref_target(change->new) ? !is_odd_branch(change->new)
+                                           : *git_id_of(change->new).text;
     return (!change->new || *git_id_of(change->new).text) &&
            (!change->old || *git_id_of(change->old).text) &&
-           !(change->new && after_prefix(name, "refs/heads/") && is_odd_branch(name));
+           !(change->new &&after_prefix(name, "refs/heads/") && is_odd_branch(name));
 }
 
 static bool has_objects(const struct git_helper *helper, const char *name, const char *value)
@@ -102,12 +103,11 @@ static void screen_refs(struct git_helper *helper, const char *why_missing)
     for (struct git_change *change = pathmap_first(&helper->wanted.refs), *next; change;
          change = next) {
         cleanup_free char *name = xstrdup(pathmap_path(change));
-        const char *why =
-            !is_well_formed(name, change)             ? "they are malformed, or symbolic"
-            : !has_objects(helper, name, change->new) ? unsound
-            : has_moved && (streq(name, "HEAD") || git_values_equal(head, name))
-                ? MOVED_MEANWHILE
-                : obstacle_to(helper, change, &taken);
+        const char *why = !is_well_formed(name, change) ? "they are malformed, or symbolic"
+                          : !has_objects(helper, name, change->new) ? unsound
+                          : has_moved && (streq(name, "HEAD") || git_values_equal(head, name))
+                              ? MOVED_MEANWHILE
+                              : obstacle_to(helper, change, &taken);
 
         next = pathmap_next(change);
         if (why)
@@ -122,7 +122,7 @@ static void screen_index(struct git_helper *helper)
     for (struct git_change *change = pathmap_first(&helper->wanted.index), *next; change;
          change = next) {
         const struct git_change *above = pathmap_above(&helper->wanted.index, pathmap_path(change));
-        bool is_in_file = change->new && above && above->new &&
+        bool is_in_file = change->new &&above && above->new &&
                           !git_index_line_parse(above->new).stage &&
                           !git_index_line_parse(change->new).stage;
 
@@ -135,10 +135,11 @@ static void screen_index(struct git_helper *helper)
     }
     helper->has_refused_index |= paths.count;
     if (paths.count)
-        helper_warn(helper,
-                    "These are malformed or lack their contents, so git's index has them as before: "
-                    "%s.",
-                    mentions_text(&paths));
+        helper_warn(
+            helper,
+            "These are malformed or lack their contents, so git's index has them as before: "
+            "%s.",
+            mentions_text(&paths));
 }
 
 static bool will_agree(const struct git_helper *helper, const char *name)
@@ -242,7 +243,8 @@ static int check_undo(struct git_helper *helper, const struct gitsync_changes *r
     const char *head = git_refs_get(&helper->real.refs, "HEAD");
     const struct git_change *then = pathmap_find(&record->refs, "HEAD");
     if (!pathmap_find(&helper->wanted.refs, "HEAD") &&
-        (then ? !git_values_equal(head, then->old) : pathmap_find(&helper->wanted.refs, head ?: "") != NULL))
+        (then ? !git_values_equal(head, then->old)
+              : pathmap_find(&helper->wanted.refs, head ?: "") != NULL))
         mention(&moved, "HEAD", NULL);
     PATHMAP_FOREACH(const struct git_change, change, &helper->wanted.index)
         if (!has_blobs(helper, change->new))

@@ -19,7 +19,8 @@
 #define MAX_RULE_SETS 1000
 #define CPU_SECONDS 600
 
-/* As `git -c` passes them on. Nothing of the repository's may be run, nor stand in for an object. */
+/* As `git -c` passes them on. Nothing of the repository's may be run, nor stand in for an object.
+ */
 #define SETTINGS                                                                                   \
     "'core.hooksPath=/dev/null' 'core.fsmonitor=' 'core.splitIndex=false' 'index.sparse=false' "   \
     "'core.sparseCheckout=false' 'core.untrackedCache=false' 'pack.useBitmaps=false' "             \
@@ -64,8 +65,8 @@ static void limit_self(const struct git_helper *helper)
         signal(*number, SIG_IGN);
     lower_limit(RLIMIT_CPU, CPU_SECONDS);
     lower_limit(RLIMIT_CORE, 0);
-    lower_limit(RLIMIT_FSIZE, MAX(strtoull(helper_field(helper, FIELD_MAX_DISK), NULL, 10),
-                                  GIT_INDEX_MAX_BYTES));
+    lower_limit(RLIMIT_FSIZE,
+                MAX(strtoull(helper_field(helper, FIELD_MAX_DISK), NULL, 10), GIT_INDEX_MAX_BYTES));
 }
 
 static void add_rules(struct git_helper *helper, const struct strv *words)
@@ -160,13 +161,13 @@ static int open_all(struct git_helper *helper, struct strv *env)
     helper->has_reftable = file_stamp(real, "reftable");
     helper->real.files = (struct git_ref_files){ real, own, id_len };
     helper->base.files = (struct git_ref_files){ helper->view, "", id_len };
-    helper->private.files = (struct git_ref_files){
-        open_beneath(helper->state, private, O_PATH | O_DIRECTORY, 0), own, id_len
-    };
+    helper->private.files =
+        (struct git_ref_files){ open_beneath(helper->state, private, O_PATH | O_DIRECTORY, 0), own,
+                                id_len };
 
     strv_add(env, "GIT_CONFIG_PARAMETERS=" SETTINGS, "GIT_NO_REPLACE_OBJECTS=1",
-             "GIT_GRAFT_FILE=/nonexistent", "GIT_NO_LAZY_FETCH=1", "GIT_ALLOW_PROTOCOL=",
-             "GIT_LITERAL_PATHSPECS=1", "GIT_COMMITTER_NAME=" COMMITTER_NAME,
+             "GIT_GRAFT_FILE=/nonexistent", "GIT_NO_LAZY_FETCH=1",
+             "GIT_ALLOW_PROTOCOL=", "GIT_LITERAL_PATHSPECS=1", "GIT_COMMITTER_NAME=" COMMITTER_NAME,
              "GIT_COMMITTER_EMAIL=" COMMITTER_EMAIL);
     strv_addf(env, "GIT_COMMON_DIR=%s", helper->common);
     strv_addf(env, "GIT_ALLOC_LIMIT=%s", helper_field(helper, FIELD_MAX_MEMORY));
@@ -205,11 +206,11 @@ static void report_refusals(struct git_helper *helper)
     PATHMAP_FOREACH(struct mentions, names, &helper->refused) {
         cleanup_free char *why = utf8_printable(pathmap_path(names));
 
-        helper_warn(helper,
-                    "These stay as the user's repository has them, here too: %s. That is because "
-                    "%s. The files are as the run left them, and any commits are kept under " KEPT_REFS
-                    ".",
-                    mentions_text(names), why);
+        helper_warn(
+            helper,
+            "These stay as the user's repository has them, here too: %s. That is because "
+            "%s. The files are as the run left them, and any commits are kept under " KEPT_REFS ".",
+            mentions_text(names), why);
         mentions_done(names);
     }
 }

@@ -50,9 +50,9 @@ struct git_helper {
     struct gitsync_changes wanted; /* for the real repository; what is refused leaves it */
     struct gitsync_changes made;
     struct pathmap refused; /* of struct mentions, by reason */
-    struct pathmap types;    /* of char: the first letter of each known object's type */
-    struct pathmap keeps;    /* of struct git_change: the refs to add under KEPT_REFS */
-    bool has_refused_index;  /* or a part of it */
+    struct pathmap types;   /* of char: the first letter of each known object's type */
+    struct pathmap keeps;   /* of struct git_change: the refs to add under KEPT_REFS */
+    bool has_refused_index; /* or a part of it */
     bool has_refused_head, head_has_passed, doubts_real_refs;
     uint64_t stash_stamp; /* of the real log, before that was read */
 
@@ -120,13 +120,13 @@ int plumbing_run(struct git_helper *helper, const char *const *args, const struc
 int plumbing_judge(const struct git_helper *helper, int r);
 
 /* Does all the items at once, or else each half, so that a bad one stops no other. */
-struct batch {
+struct git_batch {
     struct git_helper *helper;
-    int (*attempt)(struct batch *batch, char *const *items, size_t count);
-    void (*refuse)(struct batch *batch, const char *item, const char *why);
+    int (*attempt)(struct git_batch *batch, char *const *items, size_t count);
+    void (*refuse)(struct git_batch *batch, const char *item, const char *why);
     unsigned failures;
 };
-int batch_run(struct batch *batch, char *const *items, size_t count);
+int batch_run(struct git_batch *batch, char *const *items, size_t count);
 
 /* Notes in `types` those of the objects that the real repository has. */
 int plumbing_look_up(struct git_helper *helper, const struct strv *ids);

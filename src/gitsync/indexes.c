@@ -115,7 +115,8 @@ static void merge(struct git_helper *helper, struct pathmap *changes)
     }
     helper->has_refused_index |= conflicts.count;
     if (conflicts.count)
-        helper_warn(helper, "These have been staged anew meanwhile, and stay so in git's index: %s.",
+        helper_warn(helper,
+                    "These have been staged anew meanwhile, and stay so in git's index: %s.",
                     mentions_text(&conflicts));
 }
 
@@ -138,8 +139,8 @@ int index_carry(struct git_helper *helper)
 
     struct replacement replacement = { &bytes, real->index_stamp,
                                        real->index_stamp ? &time : NULL };
-    git_index_write(&real->index, &(struct git_index_edits){ &changes, find_status, .data = helper },
-                    &bytes);
+    git_index_write(&real->index,
+                    &(struct git_index_edits){ &changes, find_status, .data = helper }, &bytes);
     if ((r = file_replace(helper, real, path, &replacement)) < 0)
         return r;
     if (stamp_get(helper, "real/index") == real->index_stamp)

@@ -1,5 +1,5 @@
 /* The inside of a workspace's views. place.c finds the repository and follows its changes, views.c
- * keeps the views and mounts them, and passes.c has the helper run. */
+ * keeps the views and mounts them, passes.c has the helper run, and uses.c ties that to runs. */
 #pragma once
 
 #include "base/command.h"
@@ -51,10 +51,6 @@ struct git_view {
     LIST_HEAD(, git_use) uses, waiting;
 };
 
-/* views.c */
-
-bool views_can_commit(const struct git_views *views);
-
 /* place.c */
 
 void place_listen(struct git_views *views);
@@ -62,12 +58,16 @@ void place_forget(struct git_views *views);
 
 /* passes.c */
 
+bool views_can_commit(const struct git_views *views);
 enum gitsync_verb view_verb(const struct git_view *view);
 void view_request(const struct git_views *views, const char *name, struct strv *request);
 
 /* `ref` is NULL for a change that moves no real ref, and "" for one that may move any. */
 void view_mark_dirty(struct git_view *view, const char *ref);
 void views_mark_dirty(struct git_views *views, const char *ref);
+
+/* As git_use_sync(), for a use that has joined the view. */
+bool view_sync(struct git_view *view, struct git_use *use);
 
 /* Starts whatever is due. */
 void view_advance(struct git_view *view);

@@ -40,7 +40,8 @@ static int import_file(struct git_helper *helper, const char *path)
     if (r == 0 && !streq(id.text, path_name(path)))
         helper_warn(helper, "The LFS object %.12s does not match its hash, and has been dropped.",
                     path_name(path));
-    else if (r == 0 && (r = file_make_dirs(real, dir)) == 0 && renameat(real, DRAFT, real, path) < 0)
+    else if (r == 0 && (r = file_make_dirs(real, dir)) == 0 &&
+             renameat(real, DRAFT, real, path) < 0)
         r = -errno;
     unlinkat(real, DRAFT, 0);
     return r < 0 ? fail(&helper->err, -EAGAIN, "cannot store an LFS object: %s", strerror(-r)) : 0;

@@ -130,7 +130,8 @@ static int put_if_new(struct git_helper *helper, const char *path, const char *t
     cleanup_free char *key = path_join("written", path);
     uint64_t stamp = hash_text(text ?: "");
 
-    if (stamp_get(helper, key) == stamp && (!text || file_stamp(helper->private.files.common, path)))
+    if (stamp_get(helper, key) == stamp &&
+        (!text || file_stamp(helper->private.files.common, path)))
         return 0;
 
     int r = file_put(helper, path, text);

@@ -76,7 +76,8 @@ static void copy_tree(struct git_helper *helper, const char *path)
         return;
 
     /* Older gits wrote the whole of a remote's address in these. */
-    bool has_urls = after_prefix(path, "logs/") || strstr(path, "/logs/") || ends_with(path, "HEAD");
+    bool has_urls =
+        after_prefix(path, "logs/") || strstr(path, "/logs/") || ends_with(path, "HEAD");
     if (has_urls)
         safe_config_strip_urls(&safe, buf_str(&bytes));
 

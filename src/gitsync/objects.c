@@ -19,7 +19,7 @@
     "missingSpaceBeforeEmail=ignore,missingNameBeforeEmail=ignore"
 
 struct import {
-    struct batch batch;
+    struct git_batch batch;
     struct strv loose; /* the names of code's */
     bool has_packs;
     struct strv real_env, incoming_env;
@@ -129,7 +129,7 @@ static int index_packs(struct import *import)
     return r == -EAGAIN ? r : 0;
 }
 
-static int attempt(struct batch *batch, char *const *ids, size_t count)
+static int attempt(struct git_batch *batch, char *const *ids, size_t count)
 {
     struct import *import = container_of(batch, struct import, batch);
     struct git_helper *helper = import->batch.helper;
@@ -148,10 +148,11 @@ static int attempt(struct batch *batch, char *const *ids, size_t count)
         return plumbing_judge(helper, fail_errno(&helper->err, "cannot write a pack"));
     unlinkat(helper->view, OUTGOING_PACK, 0);
 
-    int r = run_with(import, &import->incoming_env,
-                     GIT_ARGS("pack-objects", "--revs", "--local", "--stdout", "-q", "--window=0",
-                              "--delta-base-offset", is_bulk ? "--compression=1" : "--compression=0"),
-                     input, pack);
+    int r =
+        run_with(import, &import->incoming_env,
+                 GIT_ARGS("pack-objects", "--revs", "--local", "--stdout", "-q", "--window=0",
+                          "--delta-base-offset", is_bulk ? "--compression=1" : "--compression=0"),
+                 input, pack);
     if (r < 0 || pread(pack, header, sizeof header, 0) != sizeof header || header[2] == 0)
         return r;
     lseek(pack, 0, SEEK_SET);
@@ -161,7 +162,7 @@ static int attempt(struct batch *batch, char *const *ids, size_t count)
                     pack, input);
 }
 
-static void note_refusal(struct batch *batch, maybe_unused const char *id, const char *why)
+static void note_refusal(struct git_batch *batch, maybe_unused const char *id, const char *why)
 {
     fail(container_of(batch, struct import, batch)->why, 0, "%s", why);
 }
@@ -248,8 +249,7 @@ static int bring_across(struct import *import, struct strv *needed)
 
     if (r == 0 && missing.len) {
         list_loose(helper, &import->loose);
-        r = gather(import, boundaries.len)
-                ?: batch_run(&import->batch, missing.items, missing.len);
+        r = gather(import, boundaries.len) ?: batch_run(&import->batch, missing.items, missing.len);
         strv_add_all(&missing, &import->loose);
     }
     /* Whatever has failed: commits that have come without their parents need their boundary. */

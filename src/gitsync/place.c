@@ -62,8 +62,9 @@ static void note_real_change(struct git_views *views, const char *path, mode_t m
         views_mark_dirty(views, GIT_STASH);
     } else if (streq(path, "packed-refs")) {
         views_mark_dirty(views, "");
-    } else if (!ends_with(path, ".lock") && !path_within(own, "logs") && !path_within(path, "lfs") &&
-               !path_within(path, "objects") && !path_within(own, GITSYNC_MODULES)) {
+    } else if (!ends_with(path, ".lock") && !path_within(own, "logs") &&
+               !path_within(path, "lfs") && !path_within(path, "objects") &&
+               !path_within(own, GITSYNC_MODULES)) {
         views_mark_dirty(views, after_prefix(path, "refs/") && !S_ISDIR(mode) ? path : NULL);
     }
 }
@@ -124,8 +125,8 @@ static bool has_dir(int common, const char *dir, const char *name)
     return status_beneath(common, path, &st) == 0 && S_ISDIR(st.st_mode);
 }
 
-/* Code could have written a `.git` file, so what it names must lie in the working tree, or name that
- * in turn. In the workspace it must be guarded already: until then it is code's own. */
+/* Code could have written a `.git` file, so what it names must lie in the working tree, or name
+ * that in turn. In the workspace it must be guarded already: until then it is code's own. */
 static bool may_cover(const struct git_views *views, const char *top, const char *common)
 {
     const struct strv *guarded = &views->guards.read_only;
@@ -200,8 +201,8 @@ static void follow_from_outside(struct git_views *views)
 static void move_to(struct git_views *views, struct git_place *found)
 {
     struct git_place *place = &views->place;
-    bool is_same_dir = git_values_equal(found->common, place->common) &&
-                       git_values_equal(found->own, place->own);
+    bool is_same_dir =
+        git_values_equal(found->common, place->common) && git_values_equal(found->own, place->own);
     struct git_view *view;
 
     if (is_same_dir && found->has_lfs == place->has_lfs &&
@@ -251,7 +252,8 @@ bool git_views_settle(struct git_views *views)
     views->is_place_known = true;
 
     find_place(views, &found);
-    if (found.common && !views->program && !(views->program = path_find_program("git", views->options.root)))
+    if (found.common && !views->program &&
+        !(views->program = path_find_program("git", views->options.root)))
         place_done(&found);
     move_to(views, &found);
     return !views->first_scan.tree;

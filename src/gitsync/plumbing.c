@@ -27,7 +27,7 @@ int plumbing_judge(const struct git_helper *helper, int r)
     return r < 0 && strstr(helper->err.text, "insufficient permission") ? -EAGAIN : r;
 }
 
-int batch_run(struct batch *batch, char *const *items, size_t count)
+int batch_run(struct git_batch *batch, char *const *items, size_t count)
 {
     int r = count ? batch->attempt(batch, items, count) : 0;
 

@@ -6,7 +6,8 @@
 
 static bool is_packable(const struct git_change *change)
 {
-    return change->new && git_ref_is_packable(&(struct git_ref){ pathmap_path(change), change->new });
+    return change->new &&git_ref_is_packable(
+        &(struct git_ref){ pathmap_path(change), change->new });
 }
 
 static int write_packed(struct git_helper *helper, const struct pathmap *changes)

@@ -12,8 +12,8 @@
 void refs_keep(struct git_helper *helper, const char *name, const char *line)
 {
     const char *label = strlen(name) > MAX_KEPT_NAME ? "ref" : after_prefix(name, "refs/") ?: name;
-    cleanup_free char *kept = xasprintf(KEPT_REFS "%.*s/%s-%.12s", DATE_LEN,
-                                        utc_text(time(NULL)).text, label, line);
+    cleanup_free char *kept =
+        xasprintf(KEPT_REFS "%.*s/%s-%.12s", DATE_LEN, utc_text(time(NULL)).text, label, line);
 
     if (plumbing_type(helper, line))
         git_changes_put(&helper->keeps, kept, NULL, git_id_of(line).text);
@@ -45,7 +45,8 @@ void refs_refuse(struct git_helper *helper, const char *name, const char *why)
 
 static int update_refs(struct git_helper *helper, const struct buf *commands)
 {
-    return plumbing_run(helper, GIT_ARGS("update-ref", "--no-deref", "-m", helper->message, "--stdin"),
+    return plumbing_run(helper,
+                        GIT_ARGS("update-ref", "--no-deref", "-m", helper->message, "--stdin"),
                         commands, NULL);
 }
 
@@ -121,7 +122,7 @@ static void note_made(struct git_helper *helper, struct git_change *change)
     git_changes_remove(&helper->wanted.refs, change);
 }
 
-static int attempt(struct batch *batch, char *const *names, size_t count)
+static int attempt(struct git_batch *batch, char *const *names, size_t count)
 {
     struct git_helper *helper = batch->helper;
     cleanup_buf struct buf commands = { 0 };
@@ -130,7 +131,8 @@ static int attempt(struct batch *batch, char *const *names, size_t count)
         const struct git_change *change = pathmap_find(&helper->wanted.refs, names[i]);
 
         if (!change->new)
-            buf_printf(&commands, "delete %s %s\n", names[i], git_id_of(git_ref_tip(change->old)).text);
+            buf_printf(&commands, "delete %s %s\n", names[i],
+                       git_id_of(git_ref_tip(change->old)).text);
         else if (!change->old)
             buf_printf(&commands, "create %s %s\n", names[i], change->new);
         else
@@ -145,7 +147,7 @@ static int attempt(struct batch *batch, char *const *names, size_t count)
     return r;
 }
 
-static void refuse(struct batch *batch, const char *name, const char *why)
+static void refuse(struct git_batch *batch, const char *name, const char *why)
 {
     refs_refuse(batch->helper, name, why);
 }
@@ -173,8 +175,8 @@ static int write_text(struct git_helper *helper, const char *path, char *text, u
 /* No plumbing sets a whole reflog. */
 static int write_stash(struct git_helper *helper, struct git_change *change)
 {
-    int r = write_text(helper, GIT_STASH_LOG, refs_stash_log(change->new, helper->real.files.id_len),
-                       helper->stash_stamp)
+    int r = write_text(helper, GIT_STASH_LOG,
+                       refs_stash_log(change->new, helper->real.files.id_len), helper->stash_stamp)
                 ?: write_text(helper, GIT_STASH,
                               git_ref_text(git_id_of(git_ref_tip(change->new)).text), ANY_STAMP);
 
@@ -189,7 +191,7 @@ int refs_carry(struct git_helper *helper)
 {
     cleanup_strv struct strv removed = { 0 }, moved = { 0 };
     struct git_change *stash = pathmap_find(&helper->wanted.refs, GIT_STASH);
-    struct batch batch = { helper, attempt, refuse };
+    struct git_batch batch = { helper, attempt, refuse };
 
     PATHMAP_FOREACH(const struct git_change, change, &helper->wanted.refs)
         if (after_prefix(pathmap_path(change), "refs/") && (change != stash || !change->new))
@@ -231,7 +233,9 @@ static void log_switch(struct git_helper *helper, const struct git_change *chang
 
     cleanup_fd int log = openat(helper->real.files.common, path, O_WRONLY | O_APPEND | O_CLOEXEC);
     if (log >= 0 && to)
-        dprintf(log, "%s %s " COMMITTER_NAME " <" COMMITTER_EMAIL "> %lld +0000\tcheckout: moving from %s to %s\n",
+        dprintf(log,
+                "%s %s " COMMITTER_NAME " <" COMMITTER_EMAIL
+                "> %lld +0000\tcheckout: moving from %s to %s\n",
                 from ?: to, to, (long long)time(NULL), short_name(change->old),
                 marker ?: short_name(change->new));
 }
@@ -249,9 +253,10 @@ int refs_carry_heads(struct git_helper *helper)
         cleanup_free char *present = git_ref_read(files, name);
         bool is_head = streq(name, "HEAD");
 
-        int r = git_values_equal(present, change->old)
-                    ? write_text(helper, path, change->new ? git_ref_text(change->new) : NULL, stamp)
-                    : fail(&helper->err, -EAGAIN, "another git was moving %s", name);
+        int r =
+            git_values_equal(present, change->old)
+                ? write_text(helper, path, change->new ? git_ref_text(change->new) : NULL, stamp)
+                : fail(&helper->err, -EAGAIN, "another git was moving %s", name);
         if (r < 0)
             return r;
         note_made(helper, change);

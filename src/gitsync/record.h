@@ -1,6 +1,6 @@
 /* What the helper leaves under the id of a run, an undo or an apply: a record of its changes to the
- * real repository, from which they can be undone, and a report for its result. Both are appended to.
- * `state` is GITSYNC_DIR. */
+ * real repository, from which they can be undone, and a report for its result. Both are appended
+ * to. `state` is GITSYNC_DIR. */
 #pragma once
 
 #include "base/strv.h"

@@ -80,7 +80,8 @@ int shallow_carry(struct git_helper *helper, const struct strv *changed)
         return 0;
 
     uint64_t stamp = file_stamp(helper->real.files.common, "shallow");
-    int r = list_parents(helper, changed, &parents, &children) ?: plumbing_look_up(helper, &parents);
+    int r =
+        list_parents(helper, changed, &parents, &children) ?: plumbing_look_up(helper, &parents);
     read_list(&helper->real, &ids);
     STRV_FOREACH(id, changed)
         pathmap_remove(&ids, pathmap_put(bool, &ids, id));
@@ -88,6 +89,7 @@ int shallow_carry(struct git_helper *helper, const struct strv *changed)
         if (!plumbing_type(helper, parents.items[i]))
             pathmap_put(bool, &ids, children.items[i]);
     write_list(&ids, &text);
-    return r ?: file_replace(helper, &helper->real, "shallow",
-                             &(struct replacement){ text.len ? &text : NULL, stamp });
+    return r
+               ?: file_replace(helper, &helper->real, "shallow",
+                               &(struct replacement){ text.len ? &text : NULL, stamp });
 }

@@ -183,7 +183,8 @@ static int stand_still(struct git_helper *helper, bool has_lost_masks)
     if (have_guards_changed(helper) && index_read(helper, private) == 0)
         has_new_masks |= masks_choose(helper, &private->index);
     return masks_write(helper)
-               ?: has_new_masks && index_read(helper, private) == 0 ? index_show(helper, private) : 0;
+               ?: has_new_masks && index_read(helper, private) == 0 ? index_show(helper, private)
+                                                                    : 0;
 }
 
 static int follow_index(struct git_helper *helper, bool must_write, bool has_staged)
@@ -244,10 +245,11 @@ static void tell_of_operation(struct git_helper *helper)
     const struct git_refs *refs = &helper->real.refs;
 
     if (operation)
-        helper_advise(helper,
-                      "A %s is unfinished, and only the sandbox's git can go on with it. The user's "
-                      "git shows just where it stands, so finish or abort it, or tell them.",
-                      operation);
+        helper_advise(
+            helper,
+            "A %s is unfinished, and only the sandbox's git can go on with it. The user's "
+            "git shows just where it stands, so finish or abort it, or tell them.",
+            operation);
     else if (git_refs_get(refs, "MERGE_HEAD") || git_refs_get(refs, "CHERRY_PICK_HEAD") ||
              git_refs_get(refs, "REVERT_HEAD"))
         helper_advise(helper, "A merge, cherry-pick or revert is unfinished, and the user's git "

@@ -146,7 +146,8 @@ static int clear_the_persons(struct git_helper *helper, struct pathmap *doubts, 
         return r;
     add_persons_tips(helper, &revisions, "");
     buf_add_str(&revisions, tips);
-    strv_add(&list, "rev-list", "--ignore-missing", "--full-history", "--stdin", "--branches", "--");
+    strv_add(&list, "rev-list", "--ignore-missing", "--full-history", "--stdin", "--branches",
+             "--");
     strv_add(&diff, DIFF_TREE, "-m", "--");
     strv_add_all(&list, &paths);
     strv_add_all(&diff, &paths);
@@ -160,9 +161,9 @@ static void mention_doubts(const struct git_helper *helper, const struct pathmap
         cleanup_free char *path = path_parent(pathmap_path(version));
 
         mention(paths, path,
-                version->mode == GIT_MODE_LINK        ? "a nested repository"
+                version->mode == GIT_MODE_LINK       ? "a nested repository"
                 : !path_within(path, helper->prefix) ? "outside the workspace"
-                                                      : "protected");
+                                                     : "protected");
     }
 }
 
@@ -178,7 +179,7 @@ static int doubt_new_commits(struct git_helper *helper, const struct buf *revisi
     return visit_commits(helper, revisions, &list, &diff, doubt, doubts);
 }
 
-static int attempt(struct batch *batch, char *const *names, size_t count)
+static int attempt(struct git_batch *batch, char *const *names, size_t count)
 {
     struct git_helper *helper = batch->helper;
     cleanup_pathmap struct pathmap doubts = { 0 };
@@ -208,7 +209,7 @@ static int attempt(struct batch *batch, char *const *names, size_t count)
                 mentions_text(&paths));
 }
 
-static void refuse(struct batch *batch, const char *name, const char *why)
+static void refuse(struct git_batch *batch, const char *name, const char *why)
 {
     refs_refuse(batch->helper, name, why);
 }
@@ -226,7 +227,7 @@ int vet_refs(struct git_helper *helper)
     PATHMAP_FOREACH(const struct git_change, change, &helper->wanted.refs)
         if (is_vetted(pathmap_path(change)) && *git_id_of(change->new).text)
             strv_add(&names, pathmap_path(change));
-    return batch_run(&(struct batch){ helper, attempt, refuse }, names.items, names.len);
+    return batch_run(&(struct git_batch){ helper, attempt, refuse }, names.items, names.len);
 }
 
 /* What a switch has put in the index is in the commit that it went to, and what it has taken out is
@@ -237,9 +238,10 @@ static int clear_by_head(struct git_helper *helper, struct pathmap *doubts)
     cleanup_pathmap struct pathmap present = { 0 };
     cleanup_buf struct buf listing = { 0 };
 
-    int r = doubts->count && head
-                ? plumbing_run(helper, GIT_ARGS("ls-tree", "-rz", "--full-tree", head), NULL, &listing)
-                : 0;
+    int r =
+        doubts->count && head
+            ? plumbing_run(helper, GIT_ARGS("ls-tree", "-rz", "--full-tree", head), NULL, &listing)
+            : 0;
     for (const char *at = listing.data; at < listing.data + listing.len; at += strlen(at) + 1) {
         const char *path = strchr(at, '\t') + 1;
 
@@ -281,7 +283,8 @@ int vet_index(struct git_helper *helper)
     PATHMAP_FOREACH(const struct git_change, change, &helper->wanted.refs)
         add_tips(&tips, "", is_vetted(pathmap_path(change)) ? change->new : NULL);
 
-    int r = (helper->head_has_passed ? clear_by_head(helper, &doubts) : 0) ?: clear_the_persons(helper, &doubts, buf_str(&tips));
+    int r = (helper->head_has_passed ? clear_by_head(helper, &doubts) : 0)
+                ?: clear_the_persons(helper, &doubts, buf_str(&tips));
     PATHMAP_FOREACH(const struct git_change, change, &helper->wanted.index) {
         cleanup_free char *key = key_for(pathmap_path(change), "", 0);
 

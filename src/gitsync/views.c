@@ -64,12 +64,6 @@ uint64_t git_views_bytes(const struct git_views *views)
     return views->private_tree ? tree_bytes(views->private_tree) : 0;
 }
 
-bool views_can_commit(const struct git_views *views)
-{
-    return profile_commits(views->options.profile) && views->place.common &&
-           !views->place.has_reftable;
-}
-
 const char *git_views_limitation(const struct git_views *views)
 {
     bool has_own = views->options.top, has_nested = views->place.has_modules;

@@ -19,7 +19,7 @@ enum entry_flag {
     ENTRY_UNPREPARED = 1 << 0,  /* began before the files were saved, so its changes are unknown */
     ENTRY_OVERLAPPED = 1 << 1,  /* another run went on meanwhile */
     ENTRY_INTERRUPTED = 1 << 2, /* holds all that changed until the next start */
-    ENTRY_GIT = 1 << 3, /* changed refs or the index, of which gitsync/ has the record */
+    ENTRY_GIT = 1 << 3,         /* changed refs or the index, of which gitsync/ has the record */
 };
 
 struct entry {

@@ -73,7 +73,7 @@ struct history_request {
      * path beneath `source_dir`, which is not trusted. */
     struct edits edits;
     int source_dir;
-    bool force; /* overwrite whatever is there, without a look at `expected` */
+    bool force;           /* overwrite whatever is there, without a look at `expected` */
     const char *git_view; /* whose changes follow the edits, or NULL */
 
     /* Called once, from the loop, even after history_free(). The answer is borrowed. */

@@ -6,8 +6,8 @@
 
 #include "base/pathmap.h"
 #include "changeset/content.h"
-#include "history/entry.h"
 #include "git/process.h"
+#include "history/entry.h"
 
 /* The number is the version of the stored format. */
 #define OBJECT_STORE_NAME "history-1.git"

@@ -177,7 +177,8 @@ int revert_run(struct work *work)
 
     cleanup_free char *title = xasprintf("undo %s %s", work->entry->name, path ?: "");
     r = commit(work, title);
-    if (r == 0 && work->answer->result.left.count && !work->transaction.steps.count && !work->git_verb)
+    if (r == 0 && work->answer->result.left.count && !work->transaction.steps.count &&
+        !work->git_verb)
         return refuse_as_all_is_left(work);
     if (r == 0)
         warn_of_mappings(work);

@@ -15,8 +15,8 @@ struct work {
     struct history_answer *answer;
     struct error *err;
 
-    const struct entry *entry; /* in the answer */
-    struct pathmap deltas;     /* the entry's */
+    const struct entry *entry;  /* in the answer */
+    struct pathmap deltas;      /* the entry's */
     struct gitsync_changes git; /* the same */
     struct transaction transaction;
     enum gitsync_verb git_verb; /* that is to follow it, or 0 */

@@ -70,7 +70,7 @@ struct guard_paths {
     struct mount *layers;    /* to lay over Python environments; their strings are borrowed */
     size_t layer_count;
     bool layers_are_stale; /* so those that are up stay, but none is laid */
-    struct mount *covers; /* to show in the place of what is there, in order; borrowed likewise */
+    struct mount *covers;  /* to show in the place of what is there, in order; borrowed likewise */
     size_t cover_count;
 };
 

@@ -181,8 +181,10 @@ static void add_git(cJSON *observation, const struct gitsync_report *report, siz
 
         cJSON *entry = cJSON_CreateObject();
         cJSON_AddStringToObject(entry, "ref", name);
-        cJSON_AddItemToObject(entry, "old", move->old ? cJSON_CreateString(move->old) : cJSON_CreateNull());
-        cJSON_AddItemToObject(entry, "new", move->new ? cJSON_CreateString(move->new) : cJSON_CreateNull());
+        cJSON_AddItemToObject(entry, "old",
+                              move->old ? cJSON_CreateString(move->old) : cJSON_CreateNull());
+        cJSON_AddItemToObject(entry, "new",
+                              move->new ? cJSON_CreateString(move->new) : cJSON_CreateNull());
         if (branch)
             cJSON_AddStringToObject(entry, "branch", target);
         list = list ?: cJSON_AddArrayToObject(observation, "git");
@@ -270,7 +272,8 @@ cJSON *observation_result(struct toolbox *toolbox, struct run *run, const struct
         add_notices(observation, &notices, vital, run->notices.omitted,
                     fit_list(observation, &demand, budget));
     if (run->git.moves.count)
-        add_git(observation, &run->git, MIN(fit_list(observation, &demand, budget) / 2, MAX_GIT_CHARS));
+        add_git(observation, &run->git,
+                MIN(fit_list(observation, &demand, budget) / 2, MAX_GIT_CHARS));
     if (run->files.folds.count)
         add_folds(observation, &run->files.folds, fit_list(observation, &demand, budget) / 2);
     if (run->files.count)

@@ -93,7 +93,8 @@ static void disarm_within(struct disarming *work, const char *dir)
 
 static void disarm_dir(struct disarming *work, const char *dir)
 {
-    cleanup_free char *modules = path_join(dir, "modules"), *worktrees = path_join(dir, "worktrees");
+    cleanup_free char *modules = path_join(dir, "modules"),
+                      *worktrees = path_join(dir, "worktrees");
     cleanup_free char *link = path_join(dir, "commondir"), *above = path_parent(dir);
     cleanup_buf struct buf common = { 0 };
 

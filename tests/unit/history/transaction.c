@@ -77,12 +77,12 @@ static void on_applied(void *data, const struct history_answer *answer)
 static const char *apply(struct edits edits, bool force)
 {
     struct history *history = history_new(
-        uv_default_loop(), &(struct history_options){ root, state, workspace, profile });
+        uv_default_loop(), &(struct history_options){ root, state, workspace, .profile = profile });
     cleanup_fd int dir = open(source, O_PATH);
     const char *outcome = NULL;
 
     history_submit(history, &(struct history_request){ HISTORY_APPLY, "test", .edits = edits, dir,
-                                                       force, on_applied, &outcome });
+                                                       force, .on_done = on_applied, &outcome });
     history_free(history);
     RUN_LOOP_UNTIL(outcome);
     return outcome;
