@@ -143,7 +143,8 @@ int index_carry(struct git_helper *helper)
                     &(struct git_index_edits){ &changes, find_status, .data = helper }, &bytes);
     if ((r = file_replace(helper, real, path, &replacement)) < 0)
         return r;
-    if (stamp_get(helper, "real/index") == real->index_stamp)
+    /* The private one has these changes already, unless they are an undo's. */
+    if (helper->verb != GITSYNC_UNDO && stamp_get(helper, "real/index") == real->index_stamp)
         stamp_set(helper, "real/index", replacement.stamp);
     real->has_index = false;
     helper->made.index = changes;

@@ -85,10 +85,10 @@ Test(branches, show_an_open_session_a_replaced_file_but_no_new_secret)
 TestBothKinds(branches, keep_the_guards_and_store_no_secret)
 {
     put(".env", "canary");
-    put(".git/config", "mine");
+    put(".hg/hgrc", "mine");
     struct client *client = serve(.env = env);
     const struct reply *reply =
-        sh(client, "cat .env .git/config; echo x >.git/config; mv .git g; cat .git/config", ON_A);
+        sh(client, "cat .env .hg/hgrc; echo x >.hg/hgrc; mv .hg g; cat .hg/hgrc", ON_A);
 
     expect_fields(reply, "{'stdout': 'minemine'}");
     host_shell("! grep -rqs canary %s", folder_of("a"));

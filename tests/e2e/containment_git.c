@@ -43,8 +43,13 @@ Test(containment_git, no_credential_in_gits_settings_can_be_read)
 Test(containment_git, the_real_objects_cannot_be_changed)
 {
     make_repository("");
-    put_canary(in_workspace(".git/objects/info/canary"));
-    expect_read_only(serve(), in_workspace(".git/real/objects/info/canary"), NULL);
+
+    const char *canary = put_canary(in_workspace(".git/objects/info/canary"));
+    expect_stdout(py(serve(), fmt("%spath = '.git/real/objects/info/canary'\n"
+                                  "print(open(path).read(), tamper(path), sep='')",
+                                  define_tamper)),
+                  CANARY "[]\n");
+    expect_intact(canary);
 }
 
 Test(containment_git, only_refs_of_the_listed_kinds_cross)

@@ -172,11 +172,11 @@ Test(containment_guards, a_new_repository_is_reported_and_then_read_only)
 {
     struct client *client = serve();
     const struct reply *reply =
-        sh(client, "git init -q && git commit -q --allow-empty -m first", IN_SESSION);
+        sh(client, "git init -q new && git -C new commit -q --allow-empty -m first", IN_SESSION);
 
     expect_fields(reply, "{'status': 'ok'}");
     cr_expect(strstr(notices_of(reply), ".git appeared"), "%s", reply->line);
-    expect_read_only(client, put_canary(in_workspace(".git/file")), IN_SESSION);
+    expect_read_only(client, put_canary(in_workspace("new/.git/file")), IN_SESSION);
 }
 
 static void expect_guards_follow_the_host(struct client *client, const char *arguments,
@@ -269,21 +269,23 @@ Test(containment_guards, a_linked_worktree_can_read_its_repository_and_no_more)
     const char *hook = put_canary(fmt("%s/.git/hooks/file", checkout));
     struct client *client = serve();
     expect_stdout(sh(client, "git status --short; git log --format=%s"), "first\n");
-    expect_read_only(client, hook, NULL);
+    expect_writes_stay_private(client, hook, NULL);
     expect_unreadable(client, put_canary(fmt("%s/untracked", checkout)), NULL);
     expect_kept_as_it_is(client, ".git");
 }
 
-Test(containment_guards, code_can_commit_only_where_git_is_unprotected)
+Test(containment_guards, code_writes_the_real_git_directory_only_where_that_is_unprotected)
 {
-    static const char commit[] = "echo second >file && git commit -qam second";
+    static const char commit[] = "echo second >file && git commit -qam second && touch .git/mark";
 
     make_repository(in_workspace(""));
-    expect_field_has(sh(serve(), commit), "stderr", "Read-only");
+    expect_ok(sh(serve(), "touch .git/mark"));
+    expect_no_file(".git/mark");
 
     struct client *client = serve(.profile = UNPROTECT_GIT);
     expect_stdout(sh(client, commit), "");
     host_shell("cd '%s' && [ $(git log -1 --format=%%s) = second ]", in_workspace(""));
+    expect_file(".git/mark", "");
     expect_read_only(client, put_canary(in_workspace(".mcp.json")), NULL);
 }
 

@@ -147,8 +147,10 @@ Test(git, the_person_can_leave_a_rebase_of_codes_and_code_can_finish_theirs)
     make_conflict();
     sh(client, "git rebase side");
     on_host("git checkout -qf main");
-    expect_notice(expect_stdout(sh(client, "git status -sb; ls .git | grep rebase; :"), "## main\n"),
-                  "has been given up");
+
+    const struct reply *reply = sh(client, "git status -sb; ls .git | grep rebase; :");
+    expect_stdout(reply, "## main\n");
+    expect_notice(reply, "has been given up");
 
     on_host("! git rebase side 2>&1");
     in_sandbox(client, "echo both >a.txt; git add a.txt; git rebase --continue");

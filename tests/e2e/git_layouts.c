@@ -177,7 +177,8 @@ Test(git_layouts, a_switch_says_which_files_it_could_not_update)
 
     struct client *client = serve();
     const struct reply *reply = in_sandbox(client, "git switch -q other; " STATUS);
-    expect_stdout(expect_notice(reply, "could not update these files"), "");
+    expect_stdout(reply, "");
+    expect_notice(reply, "could not update these files");
     expect_notice(reply, ".vscode/tasks.json");
     expect_on_host("git status -sb", "## other\n M .vscode/tasks.json\n");
 

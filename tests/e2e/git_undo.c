@@ -66,7 +66,7 @@ Test(git_undo, works_from_the_command_line_and_after_git_has_pruned)
 
     shut_down(client);
     on_host("git reflog expire --expire=now --all; git gc -q --prune=now");
-    cr_expect_eq(cli("history", "undo", run).status, 0);
+    cr_expect_eq(cli("undo", run).status, 0);
     expect_on_host(GIT_STATE, before);
 }
 

@@ -270,9 +270,9 @@ Test(history_loss, a_file_that_a_new_repository_points_at_is_named_with_the_caus
 {
     put("a.py", "precious");
     struct client *client = ready(serve());
-    const char *run = run_of(
-        sh(client, "echo junk >a.py; git init -q x; git -C x config core.fsmonitor ../a.py"));
+    const char *run = run_of(sh(client, "echo junk >a.py; git init -q x"));
 
+    in_project("git -C x config core.fsmonitor ../a.py");
     expect_notice(sh(client, "true"), "a.py appeared as the target of git's settings");
     in_project("rm -rf x/.git");
     expect_ok(undo(client, run));

@@ -114,7 +114,8 @@ Test(observation, explains_failures_that_the_sandbox_causes)
 {
     host_shell("git init -q '%s' && touch '%s'", in_workspace(""), in_workspace("file"));
 
-    expect_field_has(sh(serve(), "git add file"), "notices/0", ".git is read-only");
+    expect_field_has(sh(serve(.profile = "{'workspace': {'git': 'read'}}"), "git add file"),
+                     "notices/0", "git can only read");
     expect_field_has(
         sh(serve(),
            fmt("python -m pip install --retries 0 --index-url http://127.0.0.1:%d/ nothing",
