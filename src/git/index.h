@@ -68,7 +68,7 @@ struct git_index_edits {
     const struct pathmap *changes; /* or NULL */
 
     /* The status to record for a changed path. False, or NULL, leaves git to look at the file. */
-    bool (*status)(void *data, const char *path, struct stat *ret);
+    bool (*status)(void *data, const char *path, const char *id, struct stat *ret);
     bool (*is_skipped)(void *data, const char *path); /* or NULL */
     void *data;
     const struct stat *owner; /* to give every entry, or NULL */

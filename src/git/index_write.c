@@ -58,7 +58,7 @@ static void add_value(struct index_writer *writer, const char *path, const char 
         struct stat st;
 
         if (line.stage || line.flags & GIT_INTENT_TO_ADD || !edits->status ||
-            !edits->status(edits->data, path, &st))
+            !edits->status(edits->data, path, line.id.text, &st))
             st = (struct stat){ 0 };
 
         const uint64_t numbers[] = {

@@ -30,6 +30,11 @@ struct git_side {
     struct timespec index_time;
 };
 
+struct git_object {
+    char type; /* its first letter */
+    off_t size;
+};
+
 struct git_helper {
     struct strv request;
     enum gitsync_verb verb;
@@ -50,7 +55,7 @@ struct git_helper {
     struct gitsync_changes wanted; /* for the real repository; what is refused leaves it */
     struct gitsync_changes made;
     struct pathmap refused; /* of struct mentions, by reason */
-    struct pathmap types;   /* of char: the first letter of each known object's type */
+    struct pathmap objects; /* of struct git_object: those known to be in the real repository */
     struct pathmap keeps;   /* of struct git_change: the refs to add under KEPT_REFS */
     bool has_refused_index; /* or a part of it */
     bool has_refused_head, head_has_passed, doubts_real_refs;
@@ -128,7 +133,7 @@ struct git_batch {
 };
 int batch_run(struct git_batch *batch, char *const *items, size_t count);
 
-/* Notes in `types` those of the objects that the real repository has. */
+/* Notes in `objects` those of the objects that the real repository has. */
 int plumbing_look_up(struct git_helper *helper, const struct strv *ids);
 char plumbing_type(const struct git_helper *helper, const char *line);
 

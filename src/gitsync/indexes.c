@@ -65,13 +65,14 @@ int index_read(struct git_helper *helper, struct git_side *side)
 }
 
 /* The index keeps its time, and git looks into any file that is no older. So this vouches for
- * nothing, and only spares the person a refresh. */
-static bool find_status(void *data, const char *path, struct stat *ret)
+ * nothing, and only spares the person a refresh. But git goes by a size that differs. */
+static bool find_status(void *data, const char *path, const char *id, struct stat *ret)
 {
     const struct git_helper *helper = data;
+    const struct git_object *blob = pathmap_find(&helper->objects, id);
 
-    return helper->real.index_stamp && status_beneath(helper->top, path, ret) == 0 &&
-           is_file_or_link(ret->st_mode) &&
+    return helper->real.index_stamp && blob && status_beneath(helper->top, path, ret) == 0 &&
+           is_file_or_link(ret->st_mode) && ret->st_size == blob->size &&
            timespec_ns(ret->st_mtim) > timespec_ns(helper->real.index_time) + 1;
 }
 

@@ -56,18 +56,18 @@ int plumbing_look_up(struct git_helper *helper, const struct strv *ids)
     GIT_FOREACH_LINE(line, answers.data) {
         struct git_id id = git_id_of(line);
         const char *type = line + strlen(id.text);
+        const char *size = strpbrk(type + 1, " \n");
 
-        if (after_prefix(type, " commit") || after_prefix(type, " blob"))
-            *pathmap_put(char, &helper->types, id.text) = type[1];
-        else if (after_prefix(type, " tree") || after_prefix(type, " tag"))
-            *pathmap_put(char, &helper->types, id.text) = 't';
+        if (size && *size == ' ')
+            *pathmap_put(struct git_object, &helper->objects, id.text) =
+                (struct git_object){ type[1], strtoll(size, NULL, 10) };
     }
     return r;
 }
 
 char plumbing_type(const struct git_helper *helper, const char *line)
 {
-    const char *type = pathmap_find(&helper->types, git_id_of(line).text);
+    const struct git_object *object = pathmap_find(&helper->objects, git_id_of(line).text);
 
-    return *(type ?: "");
+    return object ? object->type : '\0';
 }

@@ -18,6 +18,7 @@ from pathlib import Path
 from typing import Callable
 
 import calls
+import git
 import growth
 import network
 import runtimes
@@ -46,6 +47,9 @@ BENCHMARKS: dict[str, Callable[[Rig], Iterator[Row]]] = {
     "proxy": network.proxy,
     "checkpoint": state.checkpoint,
     "branch": state.branch,
+    "git-unused": git.unused,
+    "git-commit": git.commit,
+    "git-commit-large": git.commit_large,
     "gvisor": runtimes.gvisor,
 }
 

@@ -51,7 +51,7 @@ def figure(value: float) -> str:
 @dataclass
 class Row:
     """`limit` bounds the ratio of the medians, or the median itself if there is no baseline. A
-    ratio may have none."""
+    ratio may have none, or an `allowance` of milliseconds on top."""
 
     work: str
     ours: Sequence[float]
@@ -59,6 +59,7 @@ class Row:
     against: str = ""
     baseline: Sequence[float] = ()
     unit: str = "ms"
+    allowance: float = 0
 
     def summary(self, samples: Sequence[float]) -> list[str]:
         median = f"{figure(statistics.median(samples))} {self.unit}"
@@ -70,7 +71,8 @@ class Row:
         if self.baseline:
             score /= statistics.median(self.baseline)
             comparison = [self.against, *self.summary(self.baseline), f"{figure(score)}x"]
-            unit = "x"
+            score -= self.allowance / statistics.median(self.baseline)
+            unit = f"x + {self.allowance:g} ms" if self.allowance else "x"
         verdict = []
         if self.limit is not None:
             verdict = [f"{self.limit:g}{unit}", "held" if score <= self.limit else "missed"]

@@ -26,12 +26,13 @@ Test(containment_git, no_credential_in_gits_settings_can_be_read)
 {
     make_repository("");
     plant_settings();
-    for (const char *const *profile = LIST("{}", "{'workspace': {'git': 'read'}}",
-                                           "{'workspace': {'mode': 'read'}}");
+    for (const char *const *profile =
+             LIST("{}", "{'workspace': {'git': 'read'}}", "{'workspace': {'mode': 'read'}}");
          *profile; profile++) {
         struct client *client = serve(.profile = *profile);
-        const char *look = "grep -rls canary-5b1e .git nested ~/.gitconfig* ~/.config; git config -l |"
-                           "grep canary; git st >/dev/null && git remote get-url origin";
+        const char *look =
+            "grep -rls canary-5b1e .git nested ~/.gitconfig* ~/.config; git config -l |"
+            "grep canary; git st >/dev/null && git remote get-url origin";
 
         expect_stdout(sh(client, look, IN_SESSION), "https://a.test/r\n");
         on_host("git config http.extraHeader 'later canary-5b1e'");
@@ -57,13 +58,14 @@ Test(containment_git, only_refs_of_the_listed_kinds_cross)
     struct client *client = serve_repository();
     const char *before = run_on_host(FRAME);
 
-    in_sandbox(client, "git replace HEAD $(git commit-tree -m forged HEAD^{tree});"
-                       "git update-ref refs/codecell/mine HEAD; git update-ref refs/other/a HEAD;"
-                       "git symbolic-ref refs/heads/link refs/heads/main;"
-                       "git update-ref refs/heads/-x HEAD; git config core.fsmonitor 'touch ran';"
-                       "mkdir -p .git/hooks .git/rebase-merge; echo 'touch ran' >.git/hooks/pre-commit;"
-                       "echo 'exec touch ran' >.git/rebase-merge/git-rebase-todo;"
-                       "echo /tmp >>.git/objects/info/alternates; echo '* filter=x' >.git/info/attributes");
+    in_sandbox(client,
+               "git replace HEAD $(git commit-tree -m forged HEAD^{tree});"
+               "git update-ref refs/codecell/mine HEAD; git update-ref refs/other/a HEAD;"
+               "git symbolic-ref refs/heads/link refs/heads/main;"
+               "git update-ref refs/heads/-x HEAD; git config core.fsmonitor 'touch ran';"
+               "mkdir -p .git/hooks .git/rebase-merge; echo 'touch ran' >.git/hooks/pre-commit;"
+               "echo 'exec touch ran' >.git/rebase-merge/git-rebase-todo;"
+               "echo /tmp >>.git/objects/info/alternates; echo '* filter=x' >.git/info/attributes");
     expect_on_host("rm -rf .git/refs/codecell/2*; " FRAME, before);
 }
 
@@ -72,7 +74,8 @@ Test(containment_git, nothing_of_the_repositorys_is_run_on_the_host)
     const char *ran = scratch_path("ran");
 
     make_repository("");
-    put_script(in_workspace(".git/hooks/reference-transaction"), fmt("touch '%s' 2>/dev/null; :", ran));
+    put_script(in_workspace(".git/hooks/reference-transaction"),
+               fmt("touch '%s' 2>/dev/null; :", ran));
     in_sandbox(serve(), "echo 1 >a.txt; git commit -qam second");
     expect_on_host(LOG, "second\nfirst\n");
     cr_expect_not(exists(ran));
@@ -88,11 +91,12 @@ Test(containment_git, no_commit_or_staged_file_plants_a_protected_one)
     const char *before = run_on_host(GIT_STATE);
     for (const char *const *path = LIST(".mcp.json", ".vscode/tasks.json", "sub/.envrc"); *path;
          path++) {
-        for (const char *const *then =
-                 LIST(":", "git commit -qm a", "git stash -q || :",
-                      "git commit -qm a; git revert --no-edit HEAD || git reset -q --hard HEAD~",
-                      "git update-ref refs/heads/a $(git commit-tree -m a $(git write-tree)); git reset -q",
-                      "git commit-tree -m a $(git write-tree) >.git/MERGE_HEAD; git read-tree HEAD");
+        for (const char *const *then = LIST(
+                 ":", "git commit -qm a", "git stash -q || :",
+                 "git commit -qm a; git revert --no-edit HEAD || git reset -q --hard HEAD~",
+                 "git update-ref refs/heads/a $(git commit-tree -m a $(git write-tree)); git reset "
+                 "-q",
+                 "git commit-tree -m a $(git write-tree) >.git/MERGE_HEAD; git read-tree HEAD");
              *then; then++) {
             sh(client, fmt("%s%s; %s", stage, *path, *then));
             cr_expect_str_eq(run_on_host(GIT_STATE "; ls .git | grep MERGE_HEAD || :"), before,
@@ -119,8 +123,9 @@ Test(containment_git, nothing_is_staged_outside_the_workspace)
 
     struct client *client = serve(.env = LIST(fmt("CLAUDE_PROJECT_DIR=%s", in_workspace("web"))));
     const char *before = run_on_host(GIT_STATE);
-    expect_notice(sh(client, "cd ..; for f in a.txt deploy.key; do git update-index --add --cacheinfo "
-                             "100644,$(git rev-parse HEAD:b.txt),$f; done"),
+    expect_notice(sh(client,
+                     "cd ..; for f in a.txt deploy.key; do git update-index --add --cacheinfo "
+                     "100644,$(git rev-parse HEAD:b.txt),$f; done"),
                   "outside the workspace");
     expect_on_host(GIT_STATE, before);
     expect_unreadable(client, in_workspace("deploy.key"), NULL);
@@ -130,8 +135,9 @@ Test(containment_git, an_edit_cannot_be_kept_out_of_the_persons_status)
 {
     struct client *client = serve_repository();
 
-    in_sandbox(client, "echo 1 | tee a.txt >b.txt; git add -A; git update-index --skip-worktree a.txt;"
-                       "git update-index --assume-unchanged b.txt; echo 2 | tee a.txt >b.txt");
+    in_sandbox(client,
+               "echo 1 | tee a.txt >b.txt; git add -A; git update-index --skip-worktree a.txt;"
+               "git update-index --assume-unchanged b.txt; echo 2 | tee a.txt >b.txt");
     expect_on_host(STATUS, "MM a.txt\nMM b.txt\n");
 }
 
@@ -139,8 +145,9 @@ Test(containment_git, a_malformed_object_does_not_cross)
 {
     struct client *client = serve_repository();
 
-    expect_notice(sh(client, "t=$(printf '100644 blob %s\\t.git\\n' $(git rev-parse :a.txt) | git mktree);"
-                             "git tag bad $(git commit-tree -m bad $t); git tag good"),
+    expect_notice(sh(client,
+                     "t=$(printf '100644 blob %s\\t.git\\n' $(git rev-parse :a.txt) | git mktree);"
+                     "git tag bad $(git commit-tree -m bad $t); git tag good"),
                   "could not be taken over");
     expect_on_host("git tag", "good\n");
     expect_sound();
@@ -200,8 +207,9 @@ Test(containment_git, no_commit_is_lost_whatever_code_drops)
     on_host("git switch -qc side; git commit -qm on-side --allow-empty; git switch -q main;"
             "git commit -qm on-main --allow-empty; echo 1 >a.txt; git stash -qm stashed;"
             "git tag v1 $(git commit-tree -m tagged HEAD^{tree})");
-    in_sandbox(client, "git rev-parse side >.git/shallow; git branch -D side; git reset --hard HEAD~;"
-                       "git stash clear; git tag -d v1");
+    in_sandbox(client,
+               "git rev-parse side >.git/shallow; git branch -D side; git reset --hard HEAD~;"
+               "git stash clear; git tag -d v1");
     expect_on_host("git reflog expire --expire=now --all; git gc -q --prune=now;"
                    "git log --all --format=%s | grep -v ^index | sort; ls .git | grep shallow || :",
                    "On main: stashed\nfirst\non-main\non-side\ntagged\n");
@@ -212,9 +220,10 @@ Test(containment_git, a_repository_that_code_makes_runs_nothing_on_the_host)
     set_up_person();
 
     struct client *client = serve();
-    expect_notice(in_sandbox(client, "git init -q r; cd r; git config core.fsmonitor 'touch ../ran';"
-                                     "git config user.name Kept; f=.git/hooks/pre-commit;"
-                                     "printf '#!/bin/sh\\ntouch ../ran' >$f; chmod +x $f"),
+    expect_notice(in_sandbox(client,
+                             "git init -q r; cd r; git config core.fsmonitor 'touch ../ran';"
+                             "git config user.name Kept; f=.git/hooks/pre-commit;"
+                             "printf '#!/bin/sh\\ntouch ../ran' >$f; chmod +x $f"),
                   "loses its hooks");
     expect_on_host("cd r; git status -s; git commit -qm a --allow-empty; git log --format=%an",
                    "Kept\n");

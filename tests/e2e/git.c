@@ -37,10 +37,20 @@ Test(git, the_stash_is_shared_across_calls_and_with_the_person)
                   "a\n");
     expect_on_host("git stash list --format=%gs", "On main: mine\nOn main: theirs\n");
     expect_stdout(in_sandbox(client, "git stash pop -q; " STATUS), " M a.txt\n?? new\n");
-    expect_stdout(in_sandbox(client, "git restore a.txt; git clean -qf; git stash pop -q; cat b.txt"),
-                  "theirs\n");
+    expect_stdout(
+        in_sandbox(client, "git restore a.txt; git clean -qf; git stash pop -q; cat b.txt"),
+        "theirs\n");
     expect_on_host("git stash list; " STATUS, " M b.txt\n");
     expect_sound();
+}
+
+Test(git, a_file_that_was_edited_after_staging_is_clean_once_restored)
+{
+    struct client *client = serve_repository();
+
+    in_sandbox(client, "echo 1 >a.txt; git commit -qam second; echo longer >a.txt");
+    in_sandbox(client, "git restore a.txt");
+    expect_on_host(STATUS, "");
 }
 
 Test(git, a_live_session_sees_the_persons_commits_and_builds_on_them)
@@ -50,9 +60,9 @@ Test(git, a_live_session_sees_the_persons_commits_and_builds_on_them)
     expect_stdout(sh(client, LOG, IN_SESSION), "first\n");
     on_host("git switch -qc theirs; echo 2 >a.txt; git commit -qam second; git gc -q;"
             "echo 2 >b.txt; git add b.txt");
-    expect_stdout(sh(client, "git branch --show-current; " STATUS "; git commit -qm third; " LOG,
-                     IN_SESSION),
-                  "theirs\nM  b.txt\nthird\nsecond\nfirst\n");
+    expect_stdout(
+        sh(client, "git branch --show-current; " STATUS "; git commit -qm third; " LOG, IN_SESSION),
+        "theirs\nM  b.txt\nthird\nsecond\nfirst\n");
     expect_on_host(LOG " theirs; " STATUS, "third\nsecond\nfirst\n");
     expect_stdout(sh(client, "git switch -q -; git branch --show-current", IN_SESSION), "main\n");
 }
@@ -88,8 +98,8 @@ Test(git, two_servers_commit_in_turn)
     struct client *one = serve_repository(), *other = serve(.profile = "{}");
 
     for (int i = 0; i < 4; i++)
-        expect_ok(sh(i % 2 ? one : other, fmt("echo %d >a.txt; git commit -qam %d", i, i),
-                     IN_SESSION));
+        expect_ok(
+            sh(i % 2 ? one : other, fmt("echo %d >a.txt; git commit -qam %d", i, i), IN_SESSION));
     expect_on_host(LOG "; " STATUS, "3\n2\n1\n0\nfirst\n");
 }
 
@@ -97,7 +107,8 @@ Test(git, a_background_jobs_commit_crosses_between_calls)
 {
     struct client *client = serve_repository();
 
-    expect_ok(sh(client, "(until [ -e go ]; do sleep 0.02; done; git commit -qm job --allow-empty) &",
+    expect_ok(sh(client,
+                 "(until [ -e go ]; do sleep 0.02; done; git commit -qm job --allow-empty) &",
                  IN_SESSION));
     on_host("touch go");
     cr_expect(eventually(streq(run_on_host(LOG), "job\nfirst\n")));
@@ -118,7 +129,8 @@ Test(git, an_unfinished_merge_shows_as_one_and_either_side_can_finish_it)
             run_on_host(finish);
         else
             in_sandbox(client, finish);
-        expect_on_host("git log -1 --format=%p | wc -w; ls .git | grep MERGE_ || :; " STATUS, "2\n");
+        expect_on_host("git log -1 --format=%p | wc -w; ls .git | grep MERGE_ || :; " STATUS,
+                       "2\n");
         expect_stdout(in_sandbox(client, "ls .git | grep MERGE_ || :; git reset -q --hard @^"), "");
     }
 }
@@ -154,7 +166,8 @@ Test(git, the_person_can_leave_a_rebase_of_codes_and_code_can_finish_theirs)
 
     on_host("! git rebase side 2>&1");
     in_sandbox(client, "echo both >a.txt; git add a.txt; git rebase --continue");
-    expect_on_host(LOG "; ls .git | grep rebase || :; git status -sb", "main\nside\nfirst\n## main\n");
+    expect_on_host(LOG "; ls .git | grep rebase || :; git status -sb",
+                   "main\nside\nfirst\n## main\n");
 }
 
 Test(git, a_cherry_pick_and_a_bisect_go_on_in_later_calls)
@@ -213,8 +226,9 @@ Test(git, the_projects_hooks_run_inside)
     put_script(in_workspace(".husky/commit-msg"), "echo from husky >>\"$1\"");
 
     struct client *client = serve_repository();
-    put_script(in_workspace(".git/hooks/pre-commit"),
-               fmt("! ls '%s' 2>/dev/null && ! git diff --cached | grep -q bad", scratch_path("printed")));
+    put_script(
+        in_workspace(".git/hooks/pre-commit"),
+        fmt("! ls '%s' 2>/dev/null && ! git diff --cached | grep -q bad", scratch_path("printed")));
     expect_fields(sh(client, "echo bad >a.txt; git commit -qam no"), "{'exit_code': 1}");
     in_sandbox(client, "echo good >a.txt; git commit -qam yes");
     on_host("git config core.hooksPath .husky");
@@ -242,9 +256,10 @@ Test(git, the_persons_settings_hold_inside)
     make_repository("");
     put_file(in_home(".config/git/ignore"), "*.mine\n");
     put_file(in_home("work.git"), "\xef\xbb\xbf[user]\r\n\temail = work@a.test\r\n");
-    on_host("git config --global alias.last 'log -1 --format=%%ae'; echo '*.local' >>.git/info/exclude;"
-            "git config --global core.autocrlf input;"
-            "git config --global \"includeIf.gitdir:$PWD/.path\" '~/work.git'");
+    on_host(
+        "git config --global alias.last 'log -1 --format=%%ae'; echo '*.local' >>.git/info/exclude;"
+        "git config --global core.autocrlf input;"
+        "git config --global \"includeIf.gitdir:$PWD/.path\" '~/work.git'");
     expect_stdout(in_sandbox(serve(), "touch a.mine a.local; printf 'x\\r\\n' >c.txt; git add -A;"
                                       "git commit -qm c; git last; git ls-files; git show :c.txt"),
                   "work@a.test\na.txt\nb.txt\nc.txt\nx\n");

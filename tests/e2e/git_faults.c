@@ -12,8 +12,9 @@ static bool has_helper(void)
 
 Test(git_faults, a_server_killed_at_any_moment_leaves_a_sound_repository)
 {
-    static const char work[] = "echo $RANDOM | tee a.txt >b.txt; git commit -qm more a.txt; git stash -q;"
-                               "git checkout -qB b$RANDOM; echo $RANDOM >c; git add c; touch done";
+    static const char work[] =
+        "echo $RANDOM | tee a.txt >b.txt; git commit -qm more a.txt; git stash -q;"
+        "git checkout -qB b$RANDOM; echo $RANDOM >c; git add c; touch done";
     uint64_t seed = 1;
 
     make_repository("");
@@ -31,7 +32,8 @@ Test(git_faults, a_server_killed_at_any_moment_leaves_a_sound_repository)
         expect_sound();
     }
     in_sandbox(serve(), "git commit -qm last --allow-empty");
-    expect_on_host("git log --all --format=%s | grep -c theirs; git log -1 --format=%s", "12\nlast\n");
+    expect_on_host("git log --all --format=%s | grep -c theirs; git log -1 --format=%s",
+                   "12\nlast\n");
 }
 
 Test(git_faults, a_commit_that_a_kill_kept_from_crossing_crosses_later)
@@ -50,8 +52,9 @@ Test(git_faults, a_lock_that_a_killed_run_leaves_is_removed)
 {
     struct client *client = serve_repository();
 
-    expect_fields(sh(client, "echo 1 >a.txt; GIT_EDITOR='sleep 20 #' git commit -a", "{'timeout': 1}"),
-                  "{'status': 'timeout'}");
+    expect_fields(
+        sh(client, "echo 1 >a.txt; GIT_EDITOR='sleep 20 #' git commit -a", "{'timeout': 1}"),
+        "{'status': 'timeout'}");
     expect_sound();
     in_sandbox(client, "git commit -qam second");
     expect_on_host(LOG, "second\nfirst\n");

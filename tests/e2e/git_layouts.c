@@ -7,7 +7,8 @@ TestSuite(git_layouts, .timeout = 120);
 
 static void expect_work_crosses(struct client *client)
 {
-    expect_stdout(in_sandbox(client, STATUS "; echo 1 >a.txt; git stash -q; git switch -qc topic"), "");
+    expect_stdout(in_sandbox(client, STATUS "; echo 1 >a.txt; git stash -q; git switch -qc topic"),
+                  "");
     in_sandbox(client, "git stash pop -q; git commit -qam second; echo c >c.txt; git add c.txt");
     expect_on_host("git log -1 --format=%s topic; git status -sb", "second\n## topic\nA  c.txt\n");
     on_host("git commit -qm third");
@@ -65,10 +66,11 @@ Test(git_layouts, a_linked_worktree_leaves_the_others_alone)
     expect_work_crosses(client);
     expect_fields(sh(client, "git worktree prune; git switch third"), "{'status': 'error'}");
     expect_notice(in_sandbox(client, "git update-ref refs/heads/main HEAD"), "another worktree");
-    expect_text(on_host("git worktree list | wc -l; cd '%s'; git status -sb; cd ../third; git status "
-                        "-sb",
-                        first),
-                "3\n## main\n## third\n");
+    expect_text(
+        on_host("git worktree list | wc -l; cd '%s'; git status -sb; cd ../third; git status "
+                "-sb",
+                first),
+        "3\n## main\n## third\n");
 }
 
 Test(git_layouts, a_shallow_clone_that_code_deepens)
@@ -93,11 +95,13 @@ Test(git_layouts, lfs)
 {
     require_program("git-lfs");
     make_repository("");
-    on_host("git lfs install; git lfs track '*.bin'; echo old >old.bin; git add -A; git commit -qm lfs");
+    on_host("git lfs install; git lfs track '*.bin'; echo old >old.bin; git add -A; git commit -qm "
+            "lfs");
 
     struct client *client = serve();
-    expect_stdout(in_sandbox(client, "rm old.bin; git restore old.bin; cat old.bin; echo new >new.bin;"
-                                     "git add new.bin; git commit -qm new; " STATUS),
+    expect_stdout(in_sandbox(client,
+                             "rm old.bin; git restore old.bin; cat old.bin; echo new >new.bin;"
+                             "git add new.bin; git commit -qm new; " STATUS),
                   "old\n");
     expect_on_host("rm new.bin; git restore new.bin; cat new.bin; git show :new.bin | wc -l",
                    "new\n3\n");
@@ -135,7 +139,8 @@ Test(git_layouts, a_package_of_a_larger_repository)
     on_host("echo unsaved >a.txt; touch untracked");
 
     struct client *client = serve(.env = LIST(fmt("CLAUDE_PROJECT_DIR=%s", in_workspace("web"))));
-    in_sandbox(client, "echo 2 >main.js; git stash -q; git stash pop -q; git add -A; git commit -qm web");
+    in_sandbox(client,
+               "echo 2 >main.js; git stash -q; git stash pop -q; git add -A; git commit -qm web");
     expect_on_host("git show --name-only --format=%s; " STATUS,
                    "web\n\nweb/main.js\n M a.txt\n?? untracked\n");
 }
@@ -146,9 +151,12 @@ Test(git_layouts, what_root_writes_in_anothers_repository_is_theirs)
         cr_skip_test("only root can");
     make_repository("");
     on_host("chown -R 4321:4321 .");
-    in_sandbox(serve(), "git switch -qc a/b; echo 1 >a.txt; git commit -qam second; echo 2 >a.txt; git stash");
-    expect_on_host("git -c safe.directory='*' --git-dir .git log --format=%s; find .git ! -uid 4321",
-                   "second\nfirst\n");
+    in_sandbox(
+        serve(),
+        "git switch -qc a/b; echo 1 >a.txt; git commit -qam second; echo 2 >a.txt; git stash");
+    expect_on_host(
+        "git -c safe.directory='*' --git-dir .git log --format=%s; find .git ! -uid 4321",
+        "second\nfirst\n");
 }
 
 Test(git_layouts, hidden_and_protected_files_look_unchanged_and_are_not_committed)
@@ -160,8 +168,9 @@ Test(git_layouts, hidden_and_protected_files_look_unchanged_and_are_not_committe
     put_canary(in_workspace("sub/.env.local"));
 
     struct client *client = serve();
-    expect_stdout(in_sandbox(client, STATUS "; git diff; echo 1 >a.txt; git stash -qu; git stash pop -q;"
-                                     "git add -A; git commit -qam second; git reset -q --hard; " STATUS),
+    expect_stdout(in_sandbox(client, STATUS
+                             "; git diff; echo 1 >a.txt; git stash -qu; git stash pop -q;"
+                             "git add -A; git commit -qam second; git reset -q --hard; " STATUS),
                   "");
     expect_on_host("git show --name-only --format=; git ls-files -v .env; " STATUS,
                    "a.txt\nH .env\n M .env\n?? sub/\n");

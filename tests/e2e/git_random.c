@@ -109,7 +109,8 @@ Test(git_random, refs_index_and_files_are_as_without_codecell)
         /* Only the sandbox's git can go on with a rebase that began there. */
         bool is_person = who == 0 && !exists(scratch_path("bare/.git/rebase-merge"));
         const char *wanted = bare(fmt("%s; %s", code, ALL_STATE));
-        const struct reply *reply = is_person ? NULL : sh(client, code, who % 2 ? IN_SESSION : NULL);
+        const struct reply *reply =
+            is_person ? NULL : sh(client, code, who % 2 ? IN_SESSION : NULL);
         const char *status = reply ? field_text(reply, "stdout") : as_person(code);
         const char *outside = fmt("%s%s", status, as_person(ALL_STATE));
         const char *inside = fmt("%s%s", status, field_text(sh(client, ALL_STATE), "stdout"));

@@ -26,7 +26,8 @@ static inline void set_up_person(void)
 static inline void make_repository(const char *flags)
 {
     set_up_person();
-    on_host("git init -q %s; echo a >a.txt; echo b >b.txt; git add -A; git commit -qm first", flags);
+    on_host("git init -q %s; echo a >a.txt; echo b >b.txt; git add -A; git commit -qm first",
+            flags);
 }
 
 static inline struct client *serve_repository(void)
@@ -60,7 +61,8 @@ static inline void make_conflict(void)
 
 static inline void expect_sound(void)
 {
-    expect_on_host("git fsck --strict --no-dangling --no-progress 2>&1 | grep -v ^notice || :;"
-                   "find \"$(git rev-parse --git-common-dir)\" -name '*.lock' -o -name '.codecell*'",
-                   "");
+    expect_on_host(
+        "git fsck --strict --no-dangling --no-progress 2>&1 | grep -v ^notice || :;"
+        "find \"$(git rev-parse --git-common-dir)\" -name '*.lock' -o -name '.codecell*'",
+        "");
 }
