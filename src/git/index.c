@@ -72,10 +72,14 @@ int git_index_check(const struct git_index *index)
 {
     struct git_index_reader reader;
     bool is_in_order = true;
+    size_t path_bytes = 0;
 
-    for (git_index_begin(&reader, index); reader.fields; git_index_advance(&reader))
+    for (git_index_begin(&reader, index); reader.fields && path_bytes <= GIT_INDEX_MAX_BYTES;
+         git_index_advance(&reader)) {
         is_in_order &= reader.is_in_order;
-    if (reader.is_broken)
+        path_bytes += reader.is_packed ? strlen(reader.path) : 0;
+    }
+    if (reader.is_broken || reader.fields)
         return -EINVAL;
     for (const char *at = reader.at; at < reader.end; at += 8 + number_at(at + 4)) {
         if (reader.end - at < 8 || number_at(at + 4) > (size_t)(reader.end - at - 8))
@@ -85,6 +89,24 @@ int git_index_check(const struct git_index *index)
             return -ENOTSUP;
     }
     return is_in_order ? 0 : -EINVAL;
+}
+
+bool git_index_has_clash(const struct git_index *index)
+{
+    struct git_index_reader reader;
+    uint16_t lens[PATH_MAX]; /* of the files whose paths begin the one in hand */
+    size_t count = 0;
+
+    for (git_index_begin(&reader, index); reader.fields; git_index_advance(&reader)) {
+        while (count && lens[count - 1] > reader.shared)
+            count--;
+        if (stage_of(reader.fields, index->id_len))
+            continue;
+        if (count && reader.path[lens[count - 1]] == '/')
+            return true;
+        lens[count++] = strlen(reader.path);
+    }
+    return false;
 }
 
 struct git_index_line git_index_line_parse(const char *line)

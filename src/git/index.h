@@ -40,9 +40,12 @@ struct git_index_reader {
 void git_index_begin(struct git_index_reader *reader, const struct git_index *index);
 void git_index_advance(struct git_index_reader *reader);
 
-/* -EINVAL if it is malformed or out of order, and -ENOTSUP if it is split or sparse. Those below
- * need one that has passed. */
+/* -EINVAL if it is malformed, out of order or too large once unpacked, and -ENOTSUP if it is split
+ * or sparse. Those below need one that has passed. */
 int git_index_check(const struct git_index *index);
+
+/* Whether it has a merged file in the place of a directory, as no commit can. */
+bool git_index_has_clash(const struct git_index *index);
 
 void git_index_compare(const struct git_index *old, const struct git_index *new,
                        struct pathmap *changes);

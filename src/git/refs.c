@@ -79,6 +79,27 @@ const char *git_refs_get(const struct git_refs *refs, const char *name)
     return ref ? ref->value : NULL;
 }
 
+static int compare_with_start(const void *start, const void *ref)
+{
+    return strncmp(start, ((const struct git_ref *)ref)->name, strlen(start));
+}
+
+bool git_refs_clash(const struct git_refs *refs, const char *name)
+{
+    cleanup_free char *path = xasprintf("%s/", name);
+
+    if (refs->sorted &&
+        bsearch(path, refs->items, refs->sorted, sizeof *refs->items, compare_with_start))
+        return true;
+    path[strlen(name)] = '\0';
+    for (char *slash; (slash = strrchr(path, '/'));) {
+        *slash = '\0';
+        if (find(refs, path))
+            return true;
+    }
+    return false;
+}
+
 const char *git_ref_target(const char *value)
 {
     return value && after_prefix(value, "refs/") ? value : NULL;

@@ -33,6 +33,9 @@ void git_refs_set(struct git_refs *refs, const char *name, const char *value);
 void git_refs_sort(struct git_refs *refs);
 const char *git_refs_get(const struct git_refs *refs, const char *name);
 
+/* Whether the name of one of them is a directory of this name, or lies in it. */
+bool git_refs_clash(const struct git_refs *refs, const char *name);
+
 /* The object that a ref leads to, or NULL. */
 const char *git_refs_resolve(const struct git_refs *refs, const char *name);
 

@@ -5,7 +5,7 @@
 #include <fnmatch.h>
 
 #define MAX_FILES 32
-#define URL_ENDS " \t\r\n\"'"
+#define URL_ENDS " \t\r\n\"" /* within other text */
 
 enum key_use {
     KEY_DROPPED,
@@ -24,9 +24,8 @@ static const struct {
     { "core.@(repositoryformatversion|filemode|bare|logallrefupdates|ignorecase|symlinks|autocrlf|"
       "safecrlf|eol|sparsecheckout|sparsecheckoutcone|precomposeunicode)",
       KEY_INERT },
-    { "extensions.*", KEY_INERT },
-    { "remote.*.@(url|pushurl|fetch|push|mirror|tagopt|prune|promisor|partialclonefilter)",
-      KEY_INERT },
+    { "extensions.@(objectformat|refstorage|worktreeconfig|relativeworktrees)", KEY_INERT },
+    { "remote.*.@(url|pushurl|fetch|push|mirror|tagopt|prune)", KEY_INERT },
     { "branch.*.@(remote|pushremote|merge|rebase)", KEY_INERT },
     { "submodule.*.@(url|active|branch)", KEY_INERT },
     { "lfs.repositoryformatversion", KEY_INERT },
@@ -48,6 +47,8 @@ static const struct {
       "worktree).*",
       KEY_SHOWN },
     { "@(user.useconfigonly|remote.pushdefault|url.*.*insteadof)", KEY_SHOWN },
+    /* With these, even `git status` may fetch. */
+    { "@(extensions.*|remote.*.promisor|remote.*.partialclonefilter)", KEY_SHOWN },
     { "lfs.@(url|pushurl|fetchinclude|fetchexclude)", KEY_SHOWN },
 };
 
@@ -70,10 +71,12 @@ static const char *past_user_info(const char *start, const char *end)
 
 void safe_config_strip_urls(struct buf *out, const char *text)
 {
+    bool is_one_url = after_prefix(text + strspn(text, ALPHANUMERIC "+-.:"), "//");
+
     for (const char *start; (start = strstr(text, "://"));) {
         start += strlen("://");
         buf_add(out, text, start - text);
-        text = start + strcspn(start, URL_ENDS);
+        text = start + strcspn(start, is_one_url ? "" : URL_ENDS);
 
         /* ssh's usual account is no secret, and forges need it. */
         const char *host = past_user_info(start, text);

@@ -1,7 +1,6 @@
 /* Decides which of the wanted changes the real repository gets, and has them made. */
 #include "gitsync/helper.h"
 
-#define MOVED_MEANWHILE "the user has moved them, or HEAD, meanwhile"
 #define TAKEN "another worktree has them checked out"
 
 bool carry_allows(const char *name, const struct git_change *change)
@@ -97,7 +96,9 @@ static void screen_refs(struct git_helper *helper, const char *why_missing)
     const char *head = git_refs_get(&helper->real.refs, "HEAD");
     cleanup_free char *unsound = xasprintf("an object could not be taken over, as %s", why_missing);
     cleanup_strv struct strv taken = { 0 };
-    bool has_moved = has_person_moved_head(helper);
+    const char *why_head_stays = has_person_moved_head(helper) ? MOVED_MEANWHILE
+                                 : helper->has_lost_index      ? "the run's index could not be read"
+                                                               : NULL;
 
     refs_list_taken(helper, &taken);
     for (struct git_change *change = pathmap_first(&helper->wanted.refs), *next; change;
@@ -105,8 +106,8 @@ static void screen_refs(struct git_helper *helper, const char *why_missing)
         cleanup_free char *name = xstrdup(pathmap_path(change));
         const char *why = !is_well_formed(name, change) ? "they are malformed, or symbolic"
                           : !has_objects(helper, name, change->new) ? unsound
-                          : has_moved && (streq(name, "HEAD") || git_values_equal(head, name))
-                              ? MOVED_MEANWHILE
+                          : why_head_stays && (streq(name, "HEAD") || git_values_equal(head, name))
+                              ? why_head_stays
                               : obstacle_to(helper, change, &taken);
 
         next = pathmap_next(change);
@@ -121,14 +122,9 @@ static void screen_index(struct git_helper *helper)
 
     for (struct git_change *change = pathmap_first(&helper->wanted.index), *next; change;
          change = next) {
-        const struct git_change *above = pathmap_above(&helper->wanted.index, pathmap_path(change));
-        bool is_in_file = change->new &&above && above->new &&
-                          !git_index_line_parse(above->new).stage &&
-                          !git_index_line_parse(change->new).stage;
-
         next = pathmap_next(change);
         if (!change->new || (git_index_value_is_sound(pathmap_path(change), change->new) &&
-                             has_blobs(helper, change->new) && !is_in_file))
+                             has_blobs(helper, change->new)))
             continue;
         mention(&paths, pathmap_path(change), NULL);
         git_changes_remove(&helper->wanted.index, change);
@@ -195,6 +191,7 @@ int carry_changes(struct git_helper *helper)
     mirror_list_autostashes(&helper->private, &autostashes);
     mirror_list_autostashes(&helper->real, &autostashes);
     drop_those_made(helper);
+    helper->first_commit = git_id_of(git_refs_resolve(&helper->real.refs, "HEAD"));
 
     int r = await_index(helper) ?: objects_import(helper, &autostashes, &why_missing);
     if (r < 0)
@@ -278,6 +275,7 @@ int carry_undo(struct git_helper *helper)
     r = plumbing_look_up(helper, &ids) ?: check_undo(helper, &record);
     if (r < 0 || helper->verb == GITSYNC_CHECK_UNDO)
         return r;
-    return refs_carry(helper) ?: refs_carry_heads(helper) ?: index_carry(helper)
-                              ?: refs_write_keeps(helper);
+    if ((r = refs_carry(helper) ?: refs_carry_heads(helper) ?: index_carry(helper)) == 0)
+        mirror_give_back(helper, helper_field(helper, FIELD_UNDONE));
+    return r ?: refs_write_keeps(helper);
 }

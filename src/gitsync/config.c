@@ -140,14 +140,23 @@ static int rewrite(struct git_helper *helper, const char *own_dir)
     return r ?: write_merged(helper, &config.writer.text);
 }
 
+/* git writes the file anew for many a command that changes nothing in it. */
+static uint64_t private_digest(const struct git_helper *helper)
+{
+    cleanup_buf struct buf text = { 0 };
+
+    int r = read_file_beneath(helper->private.files.common, "config", GIT_CONFIG_MAX_BYTES, &text);
+    return r < 0 ? 0 : hash_text(buf_str(&text));
+}
+
 int config_update(struct git_helper *helper, bool is_forced)
 {
     cleanup_free char *spelt = path_join(helper->common, helper->real.files.own);
     cleanup_free char *own_dir = path_normalise(spelt);
     cleanup_free char *own_config = git_ref_path(&helper->real.files, "config.worktree");
-    int real = helper->real.files.common, private = helper->private.files.common;
+    int real = helper->real.files.common;
     uint64_t stamp = hash_mix(file_stamp(real, "config"), file_stamp(real, own_config));
-    uint64_t present = file_stamp(private, "config"), known = stamp_get(helper, "private/config");
+    uint64_t present = private_digest(helper), known = stamp_get(helper, "private/config");
 
     if (known && (present != known || mirror_is_changed(helper, "hooks")))
         helper_advise(helper, "Changes to git's settings and hooks, such as a remote or a branch's "
@@ -157,7 +166,7 @@ int config_update(struct git_helper *helper, bool is_forced)
                 ? rewrite(helper, own_dir)
                 : 0;
     stamp_set(helper, "real/config", r < 0 ? 0 : stamp);
-    stamp_set(helper, "private/config", file_stamp(private, "config"));
+    stamp_set(helper, "private/config", private_digest(helper));
     helper->real_is_sparse = stamp_get(helper, "real/is-sparse");
     return r;
 }

@@ -5,7 +5,8 @@
 #include "base/hash.h"
 #include "sandbox/seed.h"
 
-#define DRAFT ".codecell-draft" /* git passes over a name that begins with a dot */
+#define DRAFT ".codecell-draft"          /* git passes over a name that begins with a dot */
+#define OBJECT_DRAFT "tmp_obj_codecell_" /* and among objects, one that begins so */
 #define LOCK_WAIT_MS 1000
 #define LOCK_RETRY_US 5000
 #define MAX_NAMES 1000000
@@ -21,13 +22,29 @@ uint64_t file_stamp(int dir, const char *path)
                     timespec_ns(st.st_ctim));
 }
 
-int file_make_dirs(int dir, const char *path)
+/* A repository may be shared with a group, so what is new has the rights of its directory. */
+static int inherit_mode(int dir, int fd, mode_t mask)
 {
-    cleanup_free char *parent = path_parent(path);
+    struct stat st;
 
-    if (!*path || mkdirat(dir, path, 0777) == 0 || errno == EEXIST)
-        return 0;
-    return errno != ENOENT ? -errno : file_make_dirs(dir, parent) ?: file_make_dirs(dir, path);
+    if (fd >= 0 && fstat(dir, &st) == 0)
+        chmod(fd_path(fd).text, st.st_mode & mask);
+    return fd;
+}
+
+int file_open_dir(int root, const char *path)
+{
+    int dir = open_beneath(root, path, O_PATH | O_DIRECTORY, 0);
+
+    if (dir != -ENOENT || !*path)
+        return dir;
+
+    cleanup_free char *above = path_parent(path);
+    cleanup_fd int parent = file_open_dir(root, above);
+    if (parent < 0 || (mkdirat(parent, path_name(path), 0700) < 0 && errno != EEXIST))
+        return parent < 0 ? parent : -errno;
+    return inherit_mode(parent, open_beneath(parent, path_name(path), O_PATH | O_DIRECTORY, 0),
+                        ACCESSPERMS | S_ISGID);
 }
 
 static int open_parent(const struct git_helper *helper, const struct git_side *side,
@@ -35,10 +52,30 @@ static int open_parent(const struct git_helper *helper, const struct git_side *s
 {
     cleanup_free char *parent = path_parent(path);
 
-    if (side == &helper->private)
-        return seed_open_dir(side->files.common, parent);
-    return file_make_dirs(side->files.common, parent)
-               ?: open_beneath(side->files.common, parent, O_PATH | O_DIRECTORY, 0);
+    return side == &helper->private ? seed_open_dir(side->files.common, parent)
+                                    : file_open_dir(side->files.common, parent);
+}
+
+static int create(int dir, const char *name, int flags)
+{
+    return inherit_mode(dir, open_beneath(dir, name, flags | O_CREAT | O_EXCL, 0600), DEFFILEMODE);
+}
+
+int file_open_real(struct git_helper *helper, const char *path, int flags)
+{
+    cleanup_fd int dir = open_parent(helper, &helper->real, path);
+    int fd = dir < 0 ? dir : create(dir, path_name(path), flags);
+
+    return fd == -EEXIST ? open_beneath(dir, path_name(path), flags, 0) : fd;
+}
+
+static int complain(struct git_helper *helper, const struct git_side *side, const char *path, int r)
+{
+    if (r == -EAGAIN)
+        return fail(&helper->err, r, "another git was writing to %s", path);
+    return plumbing_judge(helper,
+                          fail(&helper->err, r, "cannot write to git's %s%s: %s",
+                               side == &helper->private ? "private " : "", path, strerror(-r)));
 }
 
 int file_await_lock(struct git_helper *helper, const struct git_side *side, const char *path)
@@ -56,67 +93,129 @@ int file_await_lock(struct git_helper *helper, const struct git_side *side, cons
     return 0;
 }
 
-static int write_draft(int dir, const char *name, bool is_private,
+int file_lock(struct git_helper *helper, const struct git_side *side, const char *path,
+              struct file_lock *lock)
+{
+    cleanup_free char *name = xasprintf("%s.lock", path_name(path));
+
+    int r = file_await_lock(helper, side, path);
+    if (r < 0)
+        return r;
+
+    cleanup_fd int dir = open_parent(helper, side, path);
+    cleanup_fd int fd = dir < 0 ? dir : create(dir, name, O_WRONLY);
+    if (fd < 0)
+        return complain(helper, side, path, fd == -EEXIST || fd == -ENOENT ? -EAGAIN : fd);
+    *lock = (struct file_lock){ take_ptr(name), take_fd(&dir) };
+    return 0;
+}
+
+void file_unlock(struct file_lock *lock)
+{
+    if (!lock->name)
+        return;
+    unlinkat(lock->dir, lock->name, 0);
+    close(lock->dir);
+    free(take_ptr(lock->name));
+}
+
+static int write_draft(int dir, const char *draft, bool is_private,
                        const struct replacement *replacement)
 {
-    struct stat owner, old;
+    struct stat owner;
 
-    path_remove_tree(dir, DRAFT);
+    path_remove_tree(dir, draft);
 
-    cleanup_fd int fd = open_beneath(dir, DRAFT, O_WRONLY | O_CREAT | O_EXCL, 0666);
+    cleanup_fd int fd = create(dir, draft, O_WRONLY);
     int r = fd < 0 ? fd : write_all(fd, replacement->bytes->data, replacement->bytes->len);
     if (r < 0 || fstat(dir, &owner) < 0)
         return r ?: -errno;
     if (is_private && owner.st_uid != geteuid() && fchown(fd, owner.st_uid, owner.st_gid) < 0)
         return -errno;
-    /* A repository may be shared with a group. */
-    if (!is_private && fstatat(dir, name, &old, 0) == 0)
-        fchmod(fd, old.st_mode & ACCESSPERMS);
     if (replacement->time)
         futimens(fd, (struct timespec[]){ *replacement->time, *replacement->time });
     return 0;
 }
 
-static int swap(int dir, const char *name, struct replacement *replacement)
+/* git leaves empty directories where refs were. */
+static void remove_if_empty(int dir, const char *path)
 {
-    cleanup_free char *lock = xasprintf("%s.lock", name);
-    cleanup_fd int fd = open_beneath(dir, lock, O_WRONLY | O_CREAT | O_EXCL, 0600);
-    int r = 0;
+    cleanup_strv struct strv names = { 0 };
+    cleanup_fd int inner = open_beneath(dir, path, O_PATH | O_DIRECTORY, 0);
 
-    if (fd < 0)
-        return fd == -EEXIST ? -EAGAIN : fd;
+    if (inner < 0 || list_beneath(inner, "", MAX_NAMES, &names) < 0)
+        return;
+    STRV_FOREACH(name, &names)
+        remove_if_empty(inner, name);
+    unlinkat(dir, path, AT_REMOVEDIR);
+}
+
+static int swap(int dir, const char *draft, const char *name, struct replacement *replacement)
+{
     if (replacement->stamp != ANY_STAMP && replacement->stamp != file_stamp(dir, name))
-        r = -EAGAIN;
-    else if ((replacement->bytes ? renameat(dir, DRAFT, dir, name) : unlinkat(dir, name, 0)) < 0)
-        r = errno == ENOENT ? 0 : -errno;
+        return -EAGAIN;
+    remove_if_empty(dir, name);
+    if (replacement->bytes ? renameat(dir, draft, dir, name) < 0
+                           : unlinkat(dir, name, 0) < 0 && errno != ENOENT)
+        return -errno;
     replacement->stamp = file_stamp(dir, name);
-    unlinkat(dir, lock, 0);
-    return r;
+    return 0;
 }
 
 int file_replace(struct git_helper *helper, const struct git_side *side, const char *path,
                  struct replacement *replacement)
 {
+    /* The helper of another worktree may be at work in the same directory. */
+    cleanup_free char *draft = xasprintf(DRAFT "-%d", getpid());
+    cleanup(file_unlock) struct file_lock lock = { 0 };
     cleanup_fd int dir = open_parent(helper, side, path);
     const char *name = path_name(path);
     bool is_private = side == &helper->private;
     struct stat st;
 
-    int r = file_await_lock(helper, side, path);
-    if (r < 0)
-        return r;
     if (is_private && status_beneath(dir, name, &st) == 0 && S_ISDIR(st.st_mode)) {
         path_remove_tree(dir, name);
         replacement->stamp = ANY_STAMP;
     }
-    r = dir < 0 ? dir : replacement->bytes ? write_draft(dir, name, is_private, replacement) : 0;
-    if (r == 0 && (r = swap(dir, name, replacement)) == 0)
+
+    int r = dir < 0              ? dir
+            : replacement->bytes ? write_draft(dir, draft, is_private, replacement)
+                                 : 0;
+    int locked = r < 0 || replacement->is_locked ? 0 : file_lock(helper, side, path, &lock);
+    if (r == 0 && locked == 0 && (r = swap(dir, draft, name, replacement)) == 0)
         return 0;
-    unlinkat(dir, DRAFT, 0);
-    if (r == -EAGAIN)
-        return fail(&helper->err, r, "another git was writing to %s", path);
-    return plumbing_judge(helper, fail(&helper->err, r, "cannot write to git's %s%s: %s",
-                                       is_private ? "private " : "", path, strerror(-r)));
+    unlinkat(dir, draft, 0);
+    return locked ?: complain(helper, side, path, r);
+}
+
+int file_add(struct git_helper *helper, const char *path, int (*fill)(int to, void *data),
+             void *data)
+{
+    cleanup_free char *draft = xasprintf(OBJECT_DRAFT "%d", getpid());
+
+    if (file_stamp(helper->real.files.common, path))
+        return 0;
+
+    cleanup_fd int dir = open_parent(helper, &helper->real, path);
+    unlinkat(dir, draft, 0);
+
+    cleanup_fd int fd = dir < 0 ? dir : create(dir, draft, O_WRONLY);
+    int r = fd < 0 ? fd : fill(fd, data);
+    if (r == 0 && renameat(dir, draft, dir, path_name(path)) == 0)
+        return 0;
+    r = r ?: -errno;
+    unlinkat(dir, draft, 0);
+    return complain(helper, &helper->real, path, r);
+}
+
+int file_move(struct git_helper *helper, const char *from, const char *to)
+{
+    if (!file_stamp(helper->real.files.common, from))
+        return -ENOENT;
+
+    cleanup_fd int old = open_parent(helper, &helper->real, from);
+    cleanup_fd int new = open_parent(helper, &helper->real, to);
+    return renameat(old, path_name(from), new, path_name(to)) < 0 ? -errno : 0;
 }
 
 int file_put(struct git_helper *helper, const char *path, const char *text)
@@ -131,10 +230,10 @@ int file_put(struct git_helper *helper, const char *path, const char *text)
                             text ? &(struct buf){ (char *)text, strlen(text) } : NULL, ANY_STAMP });
 }
 
-void file_remove(struct git_helper *helper, const char *path)
+void file_remove(const struct git_side *side, const char *path)
 {
     cleanup_free char *parent = path_parent(path);
-    cleanup_fd int dir = open_beneath(helper->private.files.common, parent, O_PATH, 0);
+    cleanup_fd int dir = open_beneath(side->files.common, parent, O_PATH, 0);
 
     if (dir >= 0)
         path_remove_tree(dir, path_name(path));
@@ -169,8 +268,8 @@ void file_expire(const struct git_helper *helper, int dir, const char *path)
 
         if (status_beneath(fd, name, &st) == 0 && S_ISDIR(st.st_mode))
             file_expire(helper, dir, child);
-        else if (difftime(time(NULL), st.st_mtime) > max_seconds)
-            unlinkat(fd, name, 0);
+        if (difftime(time(NULL), st.st_mtime) > max_seconds)
+            unlinkat(fd, name, S_ISDIR(st.st_mode) ? AT_REMOVEDIR : 0);
     }
 }
 

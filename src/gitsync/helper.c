@@ -3,6 +3,7 @@
 
 #include "base/dir.h"
 #include "base/hash.h"
+#include "base/procfs.h"
 #include "base/utf8.h"
 #include "git/gitdir.h"
 
@@ -18,6 +19,7 @@
 #define SAVED_RULES "rules"
 #define MAX_RULE_SETS 1000
 #define CPU_SECONDS 600
+#define LEAST_MEMORY (1024 * MIB)
 
 /* As `git -c` passes them on. Nothing of the repository's may be run, nor stand in for an object.
  */
@@ -60,7 +62,13 @@ static void lower_limit(int resource, rlim_t most)
 static void limit_self(const struct git_helper *helper)
 {
     static const int ignored[] = { SIGHUP, SIGINT, SIGPIPE, SIGTERM, SIGXFSZ };
+    uint64_t memory = strtoull(helper_field(helper, FIELD_MAX_MEMORY), NULL, 10);
+    char statm[64] = "";
 
+    /* That comes on top of what is mapped already, which under a sanitizer is vast. */
+    procfs_read(AT_FDCWD, "/proc/self/statm", statm, sizeof statm);
+    lower_limit(RLIMIT_DATA,
+                strtoull(statm, NULL, 10) * sysconf(_SC_PAGESIZE) + MAX(memory, LEAST_MEMORY));
     ARRAY_FOREACH(number, ignored)
         signal(*number, SIG_IGN);
     lower_limit(RLIMIT_CPU, CPU_SECONDS);
@@ -102,7 +110,7 @@ static int load_rules(struct git_helper *helper)
 
     cleanup_free char *path =
         path_join(SAVED_RULES, git_blob_id(bytes.data, bytes.len, GIT_SHA1_LEN).text);
-    file_make_dirs(helper->view, SAVED_RULES);
+    close(file_open_dir(helper->view, SAVED_RULES));
     return file_stamp(helper->view, path) ? 0 : file_save(helper, path, bytes.data, bytes.len);
 }
 
@@ -136,6 +144,18 @@ static int open_dir(const char *path)
     return open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
 }
 
+/* Quoted, as a colon would end the path. */
+static char *alternates_for(const char *common)
+{
+    struct buf text = { 0 };
+
+    buf_add_str(&text, "GIT_ALTERNATE_OBJECT_DIRECTORIES=\"");
+    for (; *common; common++)
+        buf_printf(&text, "%s%c", strchr("\"\\", *common) ? "\\" : "", *common);
+    buf_add_str(&text, "/objects\"");
+    return text.data;
+}
+
 static int open_all(struct git_helper *helper, struct strv *env)
 {
     const char *state = helper_field(helper, FIELD_STATE), *own = helper_field(helper, FIELD_OWN);
@@ -167,10 +187,9 @@ static int open_all(struct git_helper *helper, struct strv *env)
 
     strv_add(env, "GIT_CONFIG_PARAMETERS=" SETTINGS, "GIT_NO_REPLACE_OBJECTS=1",
              "GIT_GRAFT_FILE=/nonexistent", "GIT_NO_LAZY_FETCH=1",
-             "GIT_ALLOW_PROTOCOL=", "GIT_LITERAL_PATHSPECS=1", "GIT_COMMITTER_NAME=" COMMITTER_NAME,
-             "GIT_COMMITTER_EMAIL=" COMMITTER_EMAIL);
+             "GIT_ALLOW_PROTOCOL=", "GIT_LITERAL_PATHSPECS=1");
     strv_addf(env, "GIT_COMMON_DIR=%s", helper->common);
-    strv_addf(env, "GIT_ALLOC_LIMIT=%s", helper_field(helper, FIELD_MAX_MEMORY));
+    helper->alternates = alternates_for(helper->common);
     /* Some plumbing reads the index, for nothing that is needed here. */
     strv_addf(env, "GIT_INDEX_FILE=%s/none", helper->view_path);
     helper->git.env = (const char *const *)env->items;
@@ -223,10 +242,15 @@ static void leave_records(struct git_helper *helper, const struct strv *ids)
 
     report_moves(helper);
     report_refusals(helper);
-    /* An undo must find HEAD where it was, if it is to move its branch or the index. */
+    /* An undo must find HEAD where it was, if it is to move its branch or the index. If it is to
+     * switch back, it must find that branch so. */
     if (!pathmap_find(&helper->made.refs, "HEAD") &&
         (helper->made.index.count || pathmap_find(&helper->made.refs, head ?: "")))
         git_changes_put(&helper->made.refs, "HEAD", head, head);
+    else if (pathmap_find(&helper->made.refs, "HEAD") && git_ref_target(head) &&
+             !pathmap_find(&helper->made.refs, head))
+        git_changes_put(&helper->made.refs, head, git_refs_get(&helper->real.refs, head),
+                        git_refs_get(&helper->real.refs, head));
     STRV_FOREACH(id, ids) {
         int r = has_changes && helper_field(helper, FIELD_KEEPS_RECORDS)
                     ? gitsync_record_add(helper->state, id, &helper->made)

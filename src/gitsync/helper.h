@@ -1,5 +1,8 @@
 /* What the files of the helper share. It works with three states: the real repository, the private
- * directory, which is hostile, and the base, on which those two last agreed. All of it blocks. */
+ * directory, which is hostile, and the base, on which those two last agreed. All of it blocks.
+ *
+ * Code may have made the real repository, and may still have it open. So git only reads there, and
+ * we write, following no symlink. */
 #pragma once
 
 #include "base/beneath.h"
@@ -14,8 +17,10 @@
 #include "workspace/rule_snapshot.h"
 
 #define KEPT_REFS "refs/codecell/"
-#define COMMITTER_NAME "codecell" /* in reflogs */
-#define COMMITTER_EMAIL "codecell@localhost"
+#define COMMITTER "codecell <codecell@localhost>" /* in reflogs */
+#define MOVED_MEANWHILE "the user has moved them, or HEAD, meanwhile"
+#define TAKEN_OVER                                                                                 \
+    GITSYNC_OWN_DIR "/operations"   /* the person's, by the run that went on with each */
 #define MASKS_CONFIG "config.masks" /* the private settings include it */
 #define HELPER_MAX_TEXT_BYTES (64 * MIB)
 
@@ -40,6 +45,7 @@ struct git_helper {
     enum gitsync_verb verb;
     const char *common, *prefix;
     char *view_path, *message; /* that is for reflogs */
+    char *alternates;          /* the variable by which git finds the real objects */
     int state, view, top;
     struct repository git; /* the real one */
     struct gitsync_users users;
@@ -58,7 +64,10 @@ struct git_helper {
     struct pathmap objects; /* of struct git_object: those known to be in the real repository */
     struct pathmap keeps;   /* of struct git_change: the refs to add under KEPT_REFS */
     bool has_refused_index; /* or a part of it */
-    bool has_refused_head, head_has_passed, doubts_real_refs;
+    bool has_lost_index, has_refused_head, head_has_passed, doubts_real_refs;
+    struct git_id first_commit; /* that the real HEAD was at */
+    struct git_refs packed;     /* the real ones, once they are needed */
+    uint64_t packed_stamp;
     uint64_t stash_stamp; /* of the real log, before that was read */
 
     struct gitsync_report report;
@@ -85,7 +94,19 @@ struct replacement {
     const struct buf *bytes;     /* NULL removes it */
     uint64_t stamp;              /* that it must have; afterwards, that it has */
     const struct timespec *time; /* or NULL */
+    bool is_locked;              /* by the caller */
 };
+
+/* Zeroed is not held. */
+struct file_lock {
+    char *name;
+    int dir;
+};
+
+/* git's lock on a file. -EAGAIN if another holds it. */
+int file_lock(struct git_helper *helper, const struct git_side *side, const char *path,
+              struct file_lock *lock);
+void file_unlock(struct file_lock *lock);
 
 /* Under git's lock, which is held for an instant. -EAGAIN if another holds that, or has changed the
  * file. Directories are created. */
@@ -98,11 +119,17 @@ int file_put(struct git_helper *helper, const char *path, const char *text);
 /* Waits a moment for a lock that has just been taken. */
 int file_await_lock(struct git_helper *helper, const struct git_side *side, const char *path);
 
-/* Removes anything from the private directory. */
-void file_remove(struct git_helper *helper, const char *path);
+void file_remove(const struct git_side *side, const char *path);
 
-/* For the real one. */
-int file_make_dirs(int dir, const char *path);
+/* An O_PATH descriptor of a directory, which is created if need be. */
+int file_open_dir(int root, const char *path);
+
+/* These three are for the real directory, and create what is missing. The second adds an object,
+ * unless that is there. */
+int file_open_real(struct git_helper *helper, const char *path, int flags);
+int file_add(struct git_helper *helper, const char *path, int (*fill)(int to, void *data),
+             void *data);
+int file_move(struct git_helper *helper, const char *from, const char *to);
 
 /* Replaces a file in the view's directory. */
 int file_save(struct git_helper *helper, const char *name, const void *bytes, size_t len);
@@ -179,6 +206,9 @@ int objects_import(struct git_helper *helper, const struct strv *more, struct er
 int shallow_prepare(struct git_helper *helper, const char *name, struct strv *changed,
                     struct strv *parents);
 int shallow_carry(struct git_helper *helper, const struct strv *changed);
+
+/* Has the boundaries among these lines stay, whatever code fetches later. */
+int shallow_fix(struct git_helper *helper, const struct buf *commits);
 int lfs_import(struct git_helper *helper);
 
 /* vet.c */
@@ -189,6 +219,21 @@ int vet_index(struct git_helper *helper);
 
 /* Tells of the protected files that are not as the wanted index has them. */
 void vet_note_stale_files(struct git_helper *helper);
+
+/* ref_files.c */
+
+#define ANY_VALUE "*"
+
+/* Takes out of packed-refs those that are to be removed. It comes before the next. */
+int ref_files_unpack(struct git_helper *helper, struct pathmap *changes);
+
+/* Makes a change beneath refs/, if the ref has the old value. */
+int ref_files_write(struct git_helper *helper, const struct git_change *change, const char *heir);
+void ref_files_log(struct git_helper *helper, const char *name, const char *old, const char *new,
+                   const char *message);
+
+/* The caller frees the reflog that goes with a value of the stash. */
+char *ref_files_stash_log(const char *value, size_t id_len);
 
 /* real_refs.c */
 
@@ -202,8 +247,6 @@ int refs_carry(struct git_helper *helper);
 /* And then HEAD and its like. */
 int refs_carry_heads(struct git_helper *helper);
 
-/* The caller frees the reflog that goes with a value of the stash. */
-char *refs_stash_log(const char *value, size_t id_len);
 int refs_write_keeps(struct git_helper *helper);
 void refs_expire(struct git_helper *helper);
 
@@ -230,6 +273,9 @@ void mirror_follow_frame(struct git_helper *helper);
 
 /* What goes with the refs, and so follows them. `has_new_head` ends an operation of code's. */
 void mirror_follow_state(struct git_helper *helper, bool has_new_head);
+
+/* Puts back the operation of the person's that a run has gone on with. */
+void mirror_give_back(struct git_helper *helper, const char *id);
 void mirror_copy(struct git_helper *helper, const char *path);
 
 /* Whether code has changed its copy of a file, by its path in the common directory. */

@@ -4,7 +4,8 @@
 
 #include "base/clock.h"
 
-#define PLAIN_INDEX "plain-index"
+#define SCRATCH "scratch"
+#define PLAIN_INDEX SCRATCH "/index"
 
 static int read_bytes(int dir, const char *path, struct git_side *side)
 {
@@ -27,7 +28,11 @@ static int make_plain(struct git_helper *helper, struct git_side *side)
     struct repository copy = helper->git;
 
     strv_addf(&env, "GIT_INDEX_FILE=%s/" PLAIN_INDEX, helper->view_path);
-    strv_addf(&env, "GIT_WORK_TREE=%s", helper->view_path);
+    /* It finds no file there to give to a filter, and may write trees. */
+    strv_addf(&env, "GIT_WORK_TREE=%s/" SCRATCH "/files", helper->view_path);
+    strv_addf(&env, "GIT_OBJECT_DIRECTORY=%s/" SCRATCH, helper->view_path);
+    strv_add(&env, helper->alternates);
+    close(file_open_dir(helper->view, SCRATCH "/files"));
     for (const char *const *entry = copy.env; *entry; entry++)
         if (!after_prefix(*entry, "GIT_INDEX_FILE="))
             strv_add(&env, *entry);
@@ -38,7 +43,7 @@ static int make_plain(struct git_helper *helper, struct git_side *side)
     r = r ?: git_run(&copy, GIT_ARGS("update-index", "--no-split-index", "--force-write-index"),
                      NULL, NULL, &helper->err)
           ?: read_bytes(helper->view, PLAIN_INDEX, side);
-    unlinkat(helper->view, PLAIN_INDEX, 0);
+    path_remove_tree(helper->view, SCRATCH);
     return r;
 }
 
@@ -142,6 +147,13 @@ int index_carry(struct git_helper *helper)
                                        real->index_stamp ? &time : NULL };
     git_index_write(&real->index,
                     &(struct git_index_edits){ &changes, find_status, .data = helper }, &bytes);
+    if (git_index_has_clash(&(struct git_index){ bytes, real->index.id_len }) &&
+        !git_index_has_clash(&real->index)) {
+        helper_warn(helper, "git's index is as the user had it, as it would otherwise have a file "
+                            "and a directory of the same name.");
+        helper->has_refused_index = true;
+        return 0;
+    }
     if ((r = file_replace(helper, real, path, &replacement)) < 0)
         return r;
     /* The private one has these changes already, unless they are an undo's. */

@@ -4,51 +4,48 @@
 #include <sha2.h>
 
 #define LFS_DIR "lfs/objects"
-#define DRAFT "lfs/codecell-draft"
 #define MAX_NAMES 100000
 
-static int copy_and_hash(int from, int to, struct git_id *ret)
+struct lfs_file {
+    int from;
+    const char *name;
+    uint64_t *room; /* a file with holes takes none in the sandbox */
+    const char *flaw;
+};
+
+static int copy_and_hash(int to, void *data)
 {
+    struct lfs_file *file = data;
     uint8_t bytes[64 * KIB], digest[GIT_SHA256_LEN];
     SHA2_CTX context;
     ssize_t got;
     int r = 0;
 
     SHA256Init(&context);
-    while (r == 0 && (got = read(from, bytes, sizeof bytes)) > 0) {
+    while (r == 0 && (got = read(file->from, bytes, MIN(sizeof bytes, *file->room))) > 0) {
         SHA256Update(&context, bytes, got);
+        *file->room -= got;
         r = write_all(to, bytes, got);
     }
     SHA256Final(digest, &context);
-    *ret = git_id_from(digest, sizeof digest);
-    return r;
+    if (r == 0 && !streq(git_id_from(digest, sizeof digest).text, file->name))
+        file->flaw = *file->room ? "does not match its hash" : "is over limits.disk";
+    return file->flaw ? -EINVAL : r;
 }
 
-static int import_file(struct git_helper *helper, const char *path)
+static int import_file(struct git_helper *helper, const char *path, uint64_t *room)
 {
     cleanup_fd int from = open_regular_beneath(helper->private.files.common, path);
-    cleanup_free char *dir = path_parent(path);
-    int real = helper->real.files.common;
-    struct git_id id;
+    struct lfs_file file = { from, path_name(path), room };
 
-    if (from < 0 || faccessat(real, path, F_OK, 0) == 0)
-        return 0;
-    file_make_dirs(real, "lfs");
-
-    cleanup_fd int to = openat(real, DRAFT, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
-    int r = to < 0 ? -errno : copy_and_hash(from, to, &id);
-    if (r == 0 && !streq(id.text, path_name(path)))
-        helper_warn(helper, "The LFS object %.12s does not match its hash, and has been dropped.",
-                    path_name(path));
-    else if (r == 0 && (r = file_make_dirs(real, dir)) == 0 &&
-             renameat(real, DRAFT, real, path) < 0)
-        r = -errno;
-    unlinkat(real, DRAFT, 0);
-    return r < 0 ? fail(&helper->err, -EAGAIN, "cannot store an LFS object: %s", strerror(-r)) : 0;
+    int r = from < 0 ? 0 : file_add(helper, path, copy_and_hash, &file);
+    if (file.flaw)
+        helper_warn(helper, "The LFS object %.12s %s, and has been dropped.", file.name, file.flaw);
+    return r < 0 && !file.flaw ? -EAGAIN : 0;
 }
 
 /* `start` is what the names in the directory must begin with. */
-static int import_dir(struct git_helper *helper, const char *dir, const char *start)
+static int import_dir(struct git_helper *helper, const char *dir, const char *start, uint64_t *room)
 {
     cleanup_strv struct strv names = { 0 };
     bool has_files = strlen(start) == 4;
@@ -62,15 +59,18 @@ static int import_dir(struct git_helper *helper, const char *dir, const char *st
         if (name[strspn(name, HEX_DIGITS)])
             continue;
         if (!has_files && strlen(name) == 2)
-            r = import_dir(helper, path, longer);
+            r = import_dir(helper, path, longer, room);
         /* git-lfs finds it in the real repository from now on. */
-        else if (has_files && after_prefix(name, start) && (r = import_file(helper, path)) == 0)
-            file_remove(helper, path);
+        else if (has_files && after_prefix(name, start) &&
+                 (r = import_file(helper, path, room)) == 0)
+            file_remove(&helper->private, path);
     }
     return r;
 }
 
 int lfs_import(struct git_helper *helper)
 {
-    return import_dir(helper, LFS_DIR, "");
+    uint64_t room = strtoull(helper_field(helper, FIELD_MAX_DISK), NULL, 10);
+
+    return import_dir(helper, LFS_DIR, "", &room);
 }

@@ -120,7 +120,7 @@ static void add_outside(struct buf *text, const char *dir, const char *out, cons
 
 static void add_real_file(const struct git_helper *helper, const char *path, struct buf *text)
 {
-    read_file(helper->real.files.common, path, HELPER_MAX_TEXT_BYTES, text);
+    read_file_beneath(helper->real.files.common, path, HELPER_MAX_TEXT_BYTES, text);
     buf_add_str(text, text->len && !ends_with(text->data, "\n") ? "\n" : "");
 }
 
@@ -154,10 +154,10 @@ int masks_write(struct git_helper *helper)
     if (!helper->real_is_sparse)
         add_outside(&patterns, helper->prefix, "!", "");
 
-    /* `git add -A` would take a hidden file for an empty one, and fail on a masked one. */
-    PATHMAP_FOREACH(bool, is_hidden, &helper->guards)
-        if (*is_hidden)
-            add_line(&excluded, "", pathmap_path(is_hidden), "");
+    /* `git add -A` would take a hidden file for an empty one, and `git stash -u` would stop halfway
+     * at any that it cannot remove. */
+    PATHMAP_FOREACH(bool, guard, &helper->guards)
+        add_line(&excluded, "", pathmap_path(guard), "");
     PATHMAP_FOREACH(bool, mask, &helper->masks) {
         add_line(&excluded, "", pathmap_path(mask), "");
         add_line(&patterns, "!", pathmap_path(mask), "");

@@ -107,7 +107,7 @@ bool mirror_is_changed(const struct git_helper *helper, const char *path)
 
 void mirror_copy(struct git_helper *helper, const char *path)
 {
-    file_remove(helper, path);
+    file_remove(&helper->private, path);
     copy_tree(helper, path);
 }
 
@@ -139,7 +139,7 @@ static void follow_worktree(struct git_helper *helper, const char *dir)
     if (path_within(helper->real.files.own, dir))
         return;
     follow_and_restore(helper, dir, "HEAD");
-    read_file(helper->real.files.common, link, PATH_MAX, &place);
+    read_file_beneath(helper->real.files.common, link, PATH_MAX, &place);
     if (path_within(buf_str(&place), helper_field(helper, FIELD_TOP)))
         follow_and_restore(helper, dir, "index");
     else
@@ -196,20 +196,64 @@ static bool is_superseded(const struct git_helper *helper, const char *path)
            mirror_is_changed(helper, path);
 }
 
+static char *aside_path(const char *id, const char *name)
+{
+    return xasprintf(TAKEN_OVER "/%s/%s", id, path_name(name));
+}
+
 /* Once code has gone on with the person's operation, their record of it would repeat its steps. */
 static void take_over(struct git_helper *helper)
 {
-    bool has_gone_on = false;
+    const char *operation = NULL;
 
     ARRAY_FOREACH(file, operation_files) {
         cleanup_free char *path = path_join(helper->real.files.own, file->name);
         cleanup_free char *key = key_for("real", path);
+        cleanup_free char *aside =
+            aside_path(helper->users.runs.len ? helper->users.runs.items[0] : "job", file->name);
         bool is_stale = is_superseded(helper, path);
 
-        has_gone_on |= is_stale && file->operation;
-        if ((has_gone_on || is_stale) && path_remove_tree(helper->real.files.common, path) == 0)
+        operation = operation ?: is_stale ? file->operation : NULL;
+        if (operation || is_stale) {
+            file_remove(&helper->real, aside);
+            file_move(helper, path, aside);
             stamp_set(helper, key, 0);
+        }
     }
+    if (operation)
+        helper_warn(helper,
+                    "The run has gone on with the user's own %s, so their git no longer can. "
+                    "Undoing the run gives it back to them.",
+                    operation);
+}
+
+void mirror_give_back(struct git_helper *helper, const char *id)
+{
+    ARRAY_FOREACH(file, operation_files) {
+        cleanup_free char *path = path_join(helper->real.files.own, file->name);
+        cleanup_free char *aside = aside_path(id, file->name);
+
+        if (!file_stamp(helper->real.files.common, path))
+            file_move(helper, aside, path);
+    }
+}
+
+/* Code's own value could be any commit, and an old one would mislead `git reset ORIG_HEAD`. */
+static void follow_origin(struct git_helper *helper)
+{
+    cleanup_free char *path = git_ref_path(&helper->real.files, "ORIG_HEAD");
+    cleanup_free char *key = key_for("real", path);
+    cleanup_buf struct buf text = { 0 };
+
+    if (helper->made.refs.count && *helper->first_commit.text && mirror_is_changed(helper, path)) {
+        struct replacement replacement = { &text, ANY_STAMP };
+
+        buf_printf(&text, "%s\n", helper->first_commit.text);
+        if (file_replace(helper, &helper->real, path, &replacement) == 0)
+            stamp_set(helper, key, replacement.stamp);
+    }
+    follow(helper, "", path, false);
+    note_private(helper, path);
 }
 
 static void follow_operation(struct git_helper *helper, bool has_new_head)
@@ -234,7 +278,7 @@ static void follow_operation(struct git_helper *helper, bool has_new_head)
 void mirror_follow_state(struct git_helper *helper, bool has_new_head)
 {
     follow_operation(helper, has_new_head);
-    follow(helper, helper->real.files.own, "ORIG_HEAD", false);
+    follow_origin(helper);
     follow(helper, helper->real.files.own, "FETCH_HEAD", false);
     follow(helper, "", "shallow", mirror_is_changed(helper, "shallow"));
     note_private(helper, "shallow");

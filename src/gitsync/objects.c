@@ -1,11 +1,13 @@
 /* New objects go by way of a directory of ours, which has none of the files by which git could be
  * sent elsewhere or be given an index: only loose objects, and packs that git has indexed anew. A
- * pack is made from that, and the real repository reads it as it would one from a stranger. */
+ * pack is made from that, and git reads it into another as it would one from a stranger. What has
+ * passed is copied from there. */
 #include "gitsync/helper.h"
 
 #include <endian.h>
 
 #define INCOMING "incoming"
+#define CHECKED "checked" /* all views share it, so that any finishes a copy that was cut short */
 #define OUTGOING_PACK "outgoing.pack"
 #define INCOMING_SHALLOW "incoming-shallow"
 #define MAX_LOOSE 1000000
@@ -22,7 +24,7 @@ struct import {
     struct git_batch batch;
     struct strv loose; /* the names of code's */
     bool has_packs;
-    struct strv real_env, incoming_env;
+    struct strv checked_env, incoming_env;
     struct buf known; /* for pack-objects: history that the real repository has */
     struct error *why;
 };
@@ -46,7 +48,7 @@ static int link_loose(struct git_helper *helper, const char *id)
     /* What is missing is found out later, if it is needed. */
     if (file < 0)
         return 0;
-    file_make_dirs(helper->view, dir);
+    close(file_open_dir(helper->view, dir));
     if (linkat(AT_FDCWD, fd_path(file).text, helper->view, to, AT_SYMLINK_FOLLOW) < 0 &&
         errno != ENOENT)
         return plumbing_judge(helper, fail_errno(&helper->err, "cannot link to a new object"));
@@ -156,10 +158,58 @@ static int attempt(struct git_batch *batch, char *const *ids, size_t count)
     if (r < 0 || pread(pack, header, sizeof header, 0) != sizeof header || header[2] == 0)
         return r;
     lseek(pack, 0, SEEK_SET);
-    return run_with(import, &import->real_env,
+    return run_with(import, &import->checked_env,
                     be32toh(header[2]) < LEAST_PACKED ? GIT_ARGS("unpack-objects", "-q", (STRICT))
                                                       : GIT_ARGS("index-pack", "--stdin", (STRICT)),
                     pack, input);
+}
+
+static int copy_object(int to, void *data)
+{
+    int from = *(int *)data;
+
+    fchmod(to, S_IRUSR | S_IRGRP | S_IROTH);
+    return copy_bytes(from, to, UINT64_MAX);
+}
+
+/* As git does for a pack. */
+static int copy_and_sync(int to, void *data)
+{
+    return copy_object(to, data) ?: fsync(to) < 0 ? -errno : 0;
+}
+
+/* git finds a pack by its index, so that comes last. */
+static int copy_checked(struct git_helper *helper, int checked, const char *dir)
+{
+    cleanup_strv struct strv names = { 0 };
+    int r = 0;
+
+    list_beneath(checked, dir, SIZE_MAX, &names);
+    for (size_t i = 0; r == 0 && i < 2 * names.len; i++) {
+        const char *name = names.items[i % names.len];
+        cleanup_free char *from = path_join(dir, name), *to = path_join("objects", from);
+
+        if (after_prefix(name, "tmp_") || ends_with(name, ".idx") != (i >= names.len))
+            continue;
+
+        cleanup_fd int file = open_regular_beneath(checked, from);
+        r = file_add(helper, to, streq(dir, "pack") ? copy_and_sync : copy_object, &file);
+    }
+    return r;
+}
+
+/* Until this has succeeded, a commit in the real repository may lack what it needs. */
+static int take_checked(struct git_helper *helper)
+{
+    cleanup_fd int checked = open_beneath(helper->state, CHECKED, O_PATH | O_DIRECTORY, 0);
+    cleanup_strv struct strv dirs = { 0 };
+
+    list_beneath(checked, "", SIZE_MAX, &dirs);
+    STRV_FOREACH(dir, &dirs)
+        if (copy_checked(helper, checked, dir) < 0)
+            return -EAGAIN;
+    path_remove_tree(helper->state, CHECKED);
+    return 0;
 }
 
 static void note_refusal(struct git_batch *batch, maybe_unused const char *id, const char *why)
@@ -192,20 +242,20 @@ static void list_needs(const struct git_helper *helper, struct strv *needed, str
 static int gather(struct import *import, bool has_own_shallow)
 {
     struct git_helper *helper = import->batch.helper;
-    cleanup_buf struct buf others = { 0 };
+    int r = 0;
 
-    strv_add_array(&import->real_env, helper->git.env);
+    strv_add_array(&import->checked_env, helper->git.env);
     if (has_own_shallow)
-        strv_addf(&import->real_env, "GIT_SHALLOW_FILE=%s/" INCOMING_SHALLOW, helper->view_path);
-    strv_add_all(&import->incoming_env, &import->real_env);
+        strv_addf(&import->checked_env, "GIT_SHALLOW_FILE=%s/" INCOMING_SHALLOW, helper->view_path);
+    strv_add(&import->checked_env, helper->alternates);
+    strv_add_all(&import->incoming_env, &import->checked_env);
     strv_addf(&import->incoming_env, "GIT_OBJECT_DIRECTORY=%s/" INCOMING, helper->view_path);
-    buf_printf(&others, "%s/objects\n", helper->common);
+    strv_addf(&import->checked_env, "GIT_OBJECT_DIRECTORY=%s/" CHECKED,
+              helper_field(helper, FIELD_STATE));
 
     unlink_loose(helper);
-    file_make_dirs(helper->view, INCOMING "/info");
-    file_make_dirs(helper->view, INCOMING "/pack");
-
-    int r = file_save(helper, INCOMING "/info/alternates", others.data, others.len);
+    close(file_open_dir(helper->view, INCOMING "/pack"));
+    close(file_open_dir(helper->state, CHECKED "/pack"));
     for (size_t i = 0; r == 0 && i < import->loose.len; i++)
         r = link_loose(helper, import->loose.items[i]);
     return r ?: index_packs(import);
@@ -222,7 +272,7 @@ static void remove_imported(struct import *import)
         cleanup_free char *path = loose_path("objects", id), *dir = xstrndup(id, 2);
 
         if (plumbing_type(helper, id)) {
-            file_remove(helper, path);
+            file_remove(&helper->private, path);
             unlinkat(objects, dir, AT_REMOVEDIR);
         }
     }
@@ -253,7 +303,7 @@ static int bring_across(struct import *import, struct strv *needed)
         strv_add_all(&missing, &import->loose);
     }
     /* Whatever has failed: commits that have come without their parents need their boundary. */
-    return shallow_carry(helper, &boundaries) ?: r ?: plumbing_look_up(helper, &missing);
+    return take_checked(helper) ?: shallow_carry(helper, &boundaries) ?: r ?: plumbing_look_up(helper, &missing);
 }
 
 int objects_import(struct git_helper *helper, const struct strv *more, struct error *why)
@@ -264,10 +314,10 @@ int objects_import(struct git_helper *helper, const struct strv *more, struct er
     fail(why, 0, "it is missing, or of the wrong type");
     strv_add_all(&needed, more);
 
-    int r = lfs_import(helper) ?: bring_across(&import, &needed);
+    int r = take_checked(helper) ?: lfs_import(helper) ?: bring_across(&import, &needed);
     remove_imported(&import);
     strv_done(&import.loose);
-    strv_done(&import.real_env);
+    strv_done(&import.checked_env);
     strv_done(&import.incoming_env);
     buf_done(&import.known);
     return r;

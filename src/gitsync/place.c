@@ -64,7 +64,7 @@ static void note_real_change(struct git_views *views, const char *path, mode_t m
         views_mark_dirty(views, "");
     } else if (!ends_with(path, ".lock") && !path_within(own, "logs") &&
                !path_within(path, "lfs") && !path_within(path, "objects") &&
-               !path_within(own, GITSYNC_MODULES)) {
+               !path_within(path, GITSYNC_OWN_DIR) && !path_within(own, GITSYNC_MODULES)) {
         views_mark_dirty(views, after_prefix(path, "refs/") && !S_ISDIR(mode) ? path : NULL);
     }
 }

@@ -1,19 +1,26 @@
-/* git on the real repository. */
+/* git, reading the real repository. */
 #include "gitsync/helper.h"
 
-#define MAX_OUTPUT_BYTES (512 * MIB)
+#include <sys/mman.h>
+
+#define MAX_OUTPUT_BYTES (256 * MIB)
 #define MAX_FAILURES 32 /* in one batch, past which the rest of a failing half is refused */
 
 int plumbing_run(struct git_helper *helper, const char *const *args, const struct buf *input,
                  struct buf *out)
 {
     cleanup_fd int from = memfd_with("input", input ? input->data : "", input ? input->len : 0);
-    cleanup_fd int to = memfd_with("output", "", 0);
+    cleanup_fd int to = memfd_create("output", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+
+    /* It is memory, and a few small trees can hold any number of paths. */
+    if (ftruncate(to, MAX_OUTPUT_BYTES) < 0 || fcntl(to, F_ADD_SEALS, F_SEAL_GROW) < 0)
+        return fail(&helper->err, -EAGAIN, "cannot start git: %s", strerror(errno));
 
     int r = git_run_on_files(&helper->git, args, from, to, &helper->err);
-    if (r == 0 && out && (lseek(to, 0, SEEK_SET) < 0 || read_all(to, MAX_OUTPUT_BYTES, out) < 0))
-        return fail(&helper->err, -EFBIG, "git %s printed more than %s", args[0],
-                    size_text(MAX_OUTPUT_BYTES).text);
+    if (r == 0 && out &&
+        (ftruncate(to, lseek(to, 0, SEEK_CUR)) < 0 || lseek(to, 0, SEEK_SET) < 0 ||
+         read_all(to, MAX_OUTPUT_BYTES, out) < 0))
+        return fail(&helper->err, -EIO, "cannot read what git %s printed", args[0]);
     return plumbing_judge(helper, r);
 }
 

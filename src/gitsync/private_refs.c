@@ -81,7 +81,7 @@ int private_refs_follow(struct git_helper *helper, const struct pathmap *changes
         if (r < 0)
             return r;
         if (streq(name, GIT_STASH)) {
-            cleanup_free char *log = refs_stash_log(change->new, helper->real.files.id_len);
+            cleanup_free char *log = ref_files_stash_log(change->new, helper->real.files.id_len);
 
             r = file_put(helper, GIT_STASH_LOG, change->new ? log : NULL);
         } else if (after_prefix(name, "refs/") && (logs++ < MAX_LOGS || streq(name, head))) {

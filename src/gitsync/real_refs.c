@@ -6,17 +6,28 @@
 
 #define DATE_LEN 10
 #define MAX_KEPT_NAME 150
+#define MAX_ANCESTRY_QUESTIONS 16 /* each takes a process */
 #define MAX_WORKTREES 5000
 #define MARKERS "markers"
 
+/* Without slashes, so that none can stand in another's way. */
+static char *kept_name(const char *name, const char *line)
+{
+    cleanup_free char *label =
+        xstrdup(strlen(name) > MAX_KEPT_NAME ? "ref" : after_prefix(name, "refs/") ?: name);
+
+    for (char *slash = label; (slash = strchr(slash, '/'));)
+        *slash = '-';
+    return xasprintf(KEPT_REFS "%.*s/%s-%s", DATE_LEN, utc_text(time(NULL)).text, label,
+                     git_id_of(line).text);
+}
+
 void refs_keep(struct git_helper *helper, const char *name, const char *line)
 {
-    const char *label = strlen(name) > MAX_KEPT_NAME ? "ref" : after_prefix(name, "refs/") ?: name;
-    cleanup_free char *kept =
-        xasprintf(KEPT_REFS "%.*s/%s-%.12s", DATE_LEN, utc_text(time(NULL)).text, label, line);
+    cleanup_free char *kept = kept_name(name, line);
 
     if (plumbing_type(helper, line))
-        git_changes_put(&helper->keeps, kept, NULL, git_id_of(line).text);
+        git_changes_put(&helper->keeps, kept, ANY_VALUE, git_id_of(line).text);
 }
 
 /* Keeps the lines of `value` that `other` lacks. */
@@ -43,22 +54,14 @@ void refs_refuse(struct git_helper *helper, const char *name, const char *why)
     git_changes_remove(&helper->wanted.refs, change);
 }
 
-static int update_refs(struct git_helper *helper, const struct buf *commands)
-{
-    return plumbing_run(helper,
-                        GIT_ARGS("update-ref", "--no-deref", "-m", helper->message, "--stdin"),
-                        commands, NULL);
-}
-
 int refs_write_keeps(struct git_helper *helper)
 {
-    cleanup_buf struct buf commands = { 0 };
+    int r = ref_files_unpack(helper, &helper->keeps);
 
     PATHMAP_FOREACH(const struct git_change, keep, &helper->keeps)
-        buf_printf(&commands, "%s %s%s%s\n", keep->new ? "update" : "delete", pathmap_path(keep),
-                   keep->new ? " " : "", keep->new ?: "");
+        r = r ?: ref_files_write(helper, keep, NULL);
     git_changes_done(&helper->keeps);
-    return commands.len && update_refs(helper, &commands) < 0 ? -EAGAIN : 0;
+    return r < 0 ? -EAGAIN : 0;
 }
 
 void refs_expire(struct git_helper *helper)
@@ -71,13 +74,25 @@ void refs_expire(struct git_helper *helper)
 
         if (date && strspn(date, DIGITS "-") == DATE_LEN && date[DATE_LEN] == '/' &&
             strncmp(date, oldest.text, DATE_LEN) < 0)
-            git_changes_put(&helper->keeps, name, NULL, NULL);
+            git_changes_put(&helper->keeps, name, ANY_VALUE, NULL);
     }
     refs_write_keeps(helper);
 }
 
-/* A branch's commits are safe only on a branch: the person may prune any other ref unawares. */
-static int keep_dropped(struct git_helper *helper, bool of_branches)
+/* A branch's commits are safe only on that branch: any other change may yet fail. */
+static void keep_branch_tips(struct git_helper *helper)
+{
+    size_t questions = 0;
+
+    PATHMAP_FOREACH(const struct git_change, change, &helper->wanted.refs)
+        if (after_prefix(pathmap_path(change), "refs/heads/") && change->old &&
+            (!change->new || ++questions > MAX_ANCESTRY_QUESTIONS ||
+             plumbing_run(helper, GIT_ARGS("merge-base", "--is-ancestor", change->old, change->new),
+                          NULL, NULL) < 0))
+            refs_keep(helper, pathmap_path(change), change->old);
+}
+
+static int keep_other_tips(struct git_helper *helper)
 {
     cleanup_buf struct buf olds = { 0 }, news = { 0 }, dropped = { 0 };
     cleanup_pathmap struct pathmap commits = { 0 };
@@ -85,16 +100,14 @@ static int keep_dropped(struct git_helper *helper, bool of_branches)
 
     PATHMAP_FOREACH(const struct git_change, change, &helper->wanted.refs) {
         const char *name = pathmap_path(change);
-        bool is_branch = after_prefix(name, "refs/heads/");
 
         if (after_prefix(name, "refs/tags/") || streq(name, GIT_STASH)) {
             keep_difference(helper, name, change->old, change->new);
-            continue;
-        }
-        if ((is_branch || !of_branches) && plumbing_type(helper, change->new) == 'c')
-            buf_printf(&news, "^%s\n", git_id_of(change->new).text);
-        if (is_branch == of_branches && plumbing_type(helper, change->old) == 'c') {
+        } else if (!after_prefix(name, "refs/heads/") &&
+                   plumbing_type(helper, change->old) == 'c') {
             buf_printf(&olds, "%s\n", git_id_of(change->old).text);
+            if (plumbing_type(helper, change->new) == 'c')
+                buf_printf(&news, "^%s\n", git_id_of(change->new).text);
             leaves_detached |= !after_prefix(name, "refs/");
         }
     }
@@ -122,46 +135,40 @@ static void note_made(struct git_helper *helper, struct git_change *change)
     git_changes_remove(&helper->wanted.refs, change);
 }
 
-static int attempt(struct git_batch *batch, char *const *names, size_t count)
+/* All are tried, so that `made` has each removal that has taken effect. */
+static int write_refs(struct git_helper *helper, bool are_removals)
 {
-    struct git_helper *helper = batch->helper;
-    cleanup_buf struct buf commands = { 0 };
+    int postponed = 0;
 
-    for (size_t i = 0; i < count; i++) {
-        const struct git_change *change = pathmap_find(&helper->wanted.refs, names[i]);
+    for (struct git_change *change = pathmap_first(&helper->wanted.refs), *next; change;
+         change = next) {
+        cleanup_free char *name = xstrdup(pathmap_path(change));
+        cleanup_free char *heir = kept_name(name, change->old);
 
-        if (!change->new)
-            buf_printf(&commands, "delete %s %s\n", names[i],
-                       git_id_of(git_ref_tip(change->old)).text);
-        else if (!change->old)
-            buf_printf(&commands, "create %s %s\n", names[i], change->new);
+        next = pathmap_next(change);
+        if (!after_prefix(name, "refs/") || are_removals != !change->new)
+            continue;
+
+        int r = ref_files_write(helper, change, after_prefix(name, "refs/heads/") ? heir : NULL);
+        if (r == 0)
+            note_made(helper, change);
+        else if (r == -EAGAIN)
+            postponed = r;
         else
-            buf_printf(&commands, "update %s %s %s\n", names[i], change->new, change->old);
+            refs_refuse(helper, name, helper->err.text);
+        helper->doubts_real_refs |= r < 0;
     }
-
-    int r = update_refs(helper, &commands);
-    for (size_t i = 0; r == 0 && i < count; i++)
-        note_made(helper, pathmap_find(&helper->wanted.refs, names[i]));
     git_refs_sort(&helper->real.refs);
-    helper->doubts_real_refs |= r < 0;
-    return r;
+    return postponed;
 }
 
-static void refuse(struct git_batch *batch, const char *name, const char *why)
+/* Removals go first, to make way for a/b in the place of a. */
+int refs_carry(struct git_helper *helper)
 {
-    refs_refuse(batch->helper, name, why);
-}
-
-char *refs_stash_log(const char *value, size_t id_len)
-{
-    struct git_id previous = git_id_from((char[GIT_SHA256_LEN]){ 0 }, id_len);
-    struct buf log = { 0 };
-
-    GIT_FOREACH_LINE(line, value) {
-        buf_printf(&log, "%s %.*s\n", previous.text, (int)strcspn(line, "\n"), line);
-        previous = git_id_of(line);
-    }
-    return buf_take(&log);
+    keep_branch_tips(helper);
+    return keep_other_tips(helper) ?: refs_write_keeps(helper)
+           ?: ref_files_unpack(helper, &helper->wanted.refs) ?: write_refs(helper, true)
+           ?: write_refs(helper, false);
 }
 
 static int write_text(struct git_helper *helper, const char *path, char *text, uint64_t stamp)
@@ -170,38 +177,6 @@ static int write_text(struct git_helper *helper, const char *path, char *text, u
 
     return file_replace(helper, &helper->real, path,
                         &(struct replacement){ text ? &bytes : NULL, stamp });
-}
-
-/* No plumbing sets a whole reflog. */
-static int write_stash(struct git_helper *helper, struct git_change *change)
-{
-    int r = write_text(helper, GIT_STASH_LOG,
-                       refs_stash_log(change->new, helper->real.files.id_len), helper->stash_stamp)
-                ?: write_text(helper, GIT_STASH,
-                              git_ref_text(git_id_of(git_ref_tip(change->new)).text), ANY_STAMP);
-
-    if (r == 0)
-        note_made(helper, change);
-    git_refs_sort(&helper->real.refs);
-    return r;
-}
-
-/* Removals go first, as git will not put a/b in the place of a in one step. */
-int refs_carry(struct git_helper *helper)
-{
-    cleanup_strv struct strv removed = { 0 }, moved = { 0 };
-    struct git_change *stash = pathmap_find(&helper->wanted.refs, GIT_STASH);
-    struct git_batch batch = { helper, attempt, refuse };
-
-    PATHMAP_FOREACH(const struct git_change, change, &helper->wanted.refs)
-        if (after_prefix(pathmap_path(change), "refs/") && (change != stash || !change->new))
-            strv_add(change->new ? &moved : &removed, pathmap_path(change));
-
-    int r = keep_dropped(helper, true) ?: keep_dropped(helper, false) ?: refs_write_keeps(helper);
-    if (r == 0 && stash && stash->new)
-        r = write_stash(helper, stash);
-    return r ?: batch_run(&batch, removed.items, removed.len)
-             ?: batch_run(&batch, moved.items, moved.len);
 }
 
 static const char *short_name(const char *head)
@@ -216,31 +191,27 @@ static void log_switch(struct git_helper *helper, const struct git_change *chang
     const char *operation = git_ref_target(change->new) ? NULL : mirror_operation(helper);
     const char *to = git_refs_resolve(&helper->real.refs, "HEAD");
     cleanup_free char *marker = operation ? xasprintf(KEPT_REFS "unfinished-%s", operation) : NULL;
-    cleanup_free char *path = git_ref_path(&helper->real.files, "logs/HEAD");
     cleanup_free char *key = path_join(MARKERS, marker ?: "");
 
     PATHMAP_FOREACH(uint64_t, stamp, &helper->stamps) {
         const char *old = path_within(pathmap_path(stamp), MARKERS);
 
         if (old && *stamp)
-            git_changes_put(&helper->keeps, old, NULL, NULL);
+            git_changes_put(&helper->keeps, old, ANY_VALUE, NULL);
         *stamp = old ? 0 : *stamp;
     }
     if (marker) {
-        git_changes_put(&helper->keeps, marker, NULL, to);
+        git_changes_put(&helper->keeps, marker, ANY_VALUE, to);
         stamp_set(helper, key, 1);
     }
 
-    cleanup_fd int log = openat(helper->real.files.common, path, O_WRONLY | O_APPEND | O_CLOEXEC);
-    if (log >= 0 && to)
-        dprintf(log,
-                "%s %s " COMMITTER_NAME " <" COMMITTER_EMAIL
-                "> %lld +0000\tcheckout: moving from %s to %s\n",
-                from ?: to, to, (long long)time(NULL), short_name(change->old),
-                marker ?: short_name(change->new));
+    cleanup_free char *message =
+        xasprintf("checkout: moving from %s to %s", short_name(change->old),
+                  marker ?: short_name(change->new));
+    if (to)
+        ref_files_log(helper, "HEAD", from ?: to, to, message);
 }
 
-/* No plumbing moves a symbolic ref only from a given value. */
 int refs_carry_heads(struct git_helper *helper)
 {
     const struct git_ref_files *files = &helper->real.files;
@@ -276,7 +247,7 @@ static void add_taken(const struct git_helper *helper, const char *dir, struct s
         cleanup_free char *path = path_join(dir, *name);
         cleanup_buf struct buf text = { 0 };
 
-        read_file(helper->real.files.common, path, PATH_MAX, &text);
+        read_file_beneath(helper->real.files.common, path, PATH_MAX, &text);
 
         const char *branch = short_name(after_prefix(buf_str(&text), "ref: ") ?: buf_str(&text));
         if (text.len)

@@ -68,12 +68,12 @@ static bool take_item(const char **at, const char *end, const char *words[3])
     return words[0];
 }
 
-static void merge_change(struct pathmap *changes, const char *const words[3])
+/* In a record, a ref that has not moved says where the run stood. */
+static void merge_change(struct pathmap *changes, const char *const words[3], bool keeps_unmoved)
 {
     struct git_change *change = git_changes_put(changes, words[0] + 1, words[1], words[2]);
 
-    /* In a record it says where the run stood, and in a report that it has switched. */
-    if (git_values_equal(change->old, change->new) && !streq(words[0] + 1, "HEAD"))
+    if (git_values_equal(change->old, change->new) && !keeps_unmoved)
         git_changes_remove(changes, change);
 }
 
@@ -96,7 +96,8 @@ int gitsync_record_read(int state, const char *id, struct gitsync_changes *chang
 
     int r = read_file(state, path, MAX_BYTES, &items);
     for (const char *at = items.data; r == 0 && take_item(&at, items.data + items.len, words);)
-        merge_change(*words[0] == ITEM_REF ? &changes->refs : &changes->index, words);
+        merge_change(*words[0] == ITEM_REF ? &changes->refs : &changes->index, words,
+                     *words[0] == ITEM_REF);
     return r;
 }
 
@@ -137,7 +138,7 @@ void gitsync_report_take(int state, const char *id, struct gitsync_report *repor
         const char *text = words[0] + 1;
 
         if (tag == ITEM_REF) {
-            merge_change(&report->moves, words);
+            merge_change(&report->moves, words, streq(text, "HEAD"));
         } else if (tag == ITEM_WARNING || tag == ITEM_ADVICE) {
             strv_add_once(tag == ITEM_WARNING ? &report->warnings : &report->advice, text);
         } else if (tag == ITEM_BRANCH) {

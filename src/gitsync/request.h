@@ -16,6 +16,8 @@
 #define GITSYNC_REAL_OBJECTS "real/objects"
 #define GITSYNC_REAL_LFS "real/lfs/objects"
 #define GITSYNC_MODULES "modules"
+/* The one directory of ours in the real repository. */
+#define GITSYNC_OWN_DIR "codecell"
 
 enum gitsync_verb {
     GITSYNC_SHOW = 's',  /* the real repository, in a private directory that code cannot write */

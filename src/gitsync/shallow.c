@@ -4,11 +4,15 @@
 
 #define MAX_BYTES (4 * MIB)
 
-static void read_list(const struct git_side *side, struct pathmap *ids)
+/* Those that came to a branch from code. What lies behind one has not been vetted, and would pass
+ * for the person's history. */
+#define FIXED GITSYNC_OWN_DIR "/shallow"
+
+static void read_list(const struct git_side *side, const char *path, struct pathmap *ids)
 {
     cleanup_buf struct buf text = { 0 };
 
-    read_file_beneath(side->files.common, "shallow", MAX_BYTES, &text);
+    read_file_beneath(side->files.common, path, MAX_BYTES, &text);
     GIT_FOREACH_LINE(line, text.data)
         if (strlen(git_id_of(line).text) == 2 * side->files.id_len)
             pathmap_put(bool, ids, git_id_of(line).text);
@@ -60,8 +64,8 @@ int shallow_prepare(struct git_helper *helper, const char *name, struct strv *ch
 
     if (!mirror_is_changed(helper, "shallow"))
         return 0;
-    read_list(&helper->real, &real);
-    read_list(&helper->private, &private);
+    read_list(&helper->real, "shallow", &real);
+    read_list(&helper->private, "shallow", &private);
     add_difference(&real, &private, changed);
 
     int r = list_parents(helper, changed, parents, &children);
@@ -73,7 +77,8 @@ int shallow_prepare(struct git_helper *helper, const char *name, struct strv *ch
 int shallow_carry(struct git_helper *helper, const struct strv *changed)
 {
     cleanup_strv struct strv parents = { 0 }, children = { 0 };
-    cleanup_pathmap struct pathmap ids = { 0 };
+    cleanup_pathmap struct pathmap ids = { 0 }, fixed = { 0 };
+    cleanup_mentions struct mentions kept = { 0 };
     cleanup_buf struct buf text = { 0 };
 
     if (!changed->len)
@@ -82,9 +87,19 @@ int shallow_carry(struct git_helper *helper, const struct strv *changed)
     uint64_t stamp = file_stamp(helper->real.files.common, "shallow");
     int r =
         list_parents(helper, changed, &parents, &children) ?: plumbing_look_up(helper, &parents);
-    read_list(&helper->real, &ids);
-    STRV_FOREACH(id, changed)
-        pathmap_remove(&ids, pathmap_put(bool, &ids, id));
+    read_list(&helper->real, "shallow", &ids);
+    read_list(&helper->real, FIXED, &fixed);
+    STRV_FOREACH(id, changed) {
+        if (pathmap_find(&fixed, id) && pathmap_find(&ids, id))
+            mention(&kept, id, NULL);
+        else
+            pathmap_remove(&ids, pathmap_put(bool, &ids, id));
+    }
+    if (kept.count)
+        helper_warn(helper,
+                    "The history still ends at these commits. They came to a branch from "
+                    "the sandbox, so only the user can deepen it there: %s.",
+                    mentions_text(&kept));
     for (size_t i = 0; i < parents.len; i++)
         if (!plumbing_type(helper, parents.items[i]))
             pathmap_put(bool, &ids, children.items[i]);
@@ -92,4 +107,25 @@ int shallow_carry(struct git_helper *helper, const struct strv *changed)
     return r
                ?: file_replace(helper, &helper->real, "shallow",
                                &(struct replacement){ text.len ? &text : NULL, stamp });
+}
+
+int shallow_fix(struct git_helper *helper, const struct buf *commits)
+{
+    cleanup_pathmap struct pathmap ids = { 0 }, fixed = { 0 };
+    cleanup_buf struct buf text = { 0 };
+    uint64_t stamp = file_stamp(helper->real.files.common, FIXED);
+
+    read_list(&helper->real, "shallow", &ids);
+    read_list(&helper->real, FIXED, &fixed);
+
+    size_t count = fixed.count;
+    GIT_FOREACH_LINE(line, commits->data)
+        if (pathmap_find(&ids, git_id_of(line).text))
+            pathmap_put(bool, &fixed, git_id_of(line).text);
+    write_list(&fixed, &text);
+    if (text.len > MAX_BYTES)
+        return fail(&helper->err, -E2BIG, "they have too many shallow commits");
+    return fixed.count > count
+               ? file_replace(helper, &helper->real, FIXED, &(struct replacement){ &text, stamp })
+               : 0;
 }

@@ -98,6 +98,7 @@ static bool find_staged(struct git_helper *helper)
     if (index_read(helper, private) < 0 || index_read(helper, &helper->base) < 0) {
         helper_advise(helper, "git's index has been put back as the user has it: %s.",
                       helper->err.text);
+        helper->has_lost_index = true;
         return true;
     }
 
@@ -262,6 +263,7 @@ static void expire(struct git_helper *helper)
     file_expire(helper, helper->state, GITSYNC_REPORTS);
     if (!helper->users.are_busy && !mirror_operation(helper))
         file_expire(helper, helper->private.files.common, "objects");
+    file_expire(helper, helper->real.files.common, TAKEN_OVER);
     refs_expire(helper);
 }
 

@@ -53,7 +53,7 @@ static void remove_locks(struct git_helper *helper, const char *dir)
         if (ends_with(name, ".lock") && helper->users.are_busy)
             helper->outcome |= GITSYNC_HAS_LOCKS;
         else if (ends_with(name, ".lock"))
-            file_remove(helper, path);
+            file_remove(&helper->private, path);
         else if (!is_mount_point(helper, path) && !streq(path, "objects") && !streq(path, "lfs") &&
                  !streq(path, "logs"))
             remove_locks(helper, path);
@@ -80,7 +80,7 @@ static void remove_worktrees(struct git_helper *helper)
         bool is_in_workspace = path_within(path, helper_field(helper, FIELD_TOP));
         bool lasts = is_in_workspace || path_within(path, helper_field(helper, FIELD_HOME));
         if (stamp_set(helper, key, 0) || (!lasts && !helper->users.are_alive))
-            file_remove(helper, dir);
+            file_remove(&helper->private, dir);
         else if (!lasts)
             helper->outcome |= GITSYNC_HAS_WORKTREES;
 
@@ -100,6 +100,11 @@ int tidy_up(struct git_helper *helper)
         close(seed_open_dir(helper->private.files.common, *dir));
     remove_locks(helper, "");
     remove_worktrees(helper);
+
+    bool borrows = file_stamp(helper->real.files.common, "objects/info/alternates");
+    if (stamp_set(helper, "told/alternates", borrows) && borrows)
+        helper_advise(helper, "git here cannot read the objects that this repository borrows from "
+                              "another. The user can copy them in with `git repack -a`.");
 
     /* The first holds in a copy of the workspace too. git-lfs looks beside only the second. */
     buf_add_str(&alternates, "../" GITSYNC_REAL_OBJECTS "\n");

@@ -72,6 +72,8 @@ static int visit_commits(struct git_helper *helper, const struct buf *revisions,
     cleanup_buf struct buf commits = { 0 }, changes = { 0 };
 
     int r = plumbing_run(helper, (const char *const *)list->items, revisions, &commits);
+    if (r == 0 && visit == doubt)
+        r = shallow_fix(helper, &commits);
     if (r == 0 && commits.len)
         r = plumbing_run(helper, (const char *const *)diff->items, &commits, &changes);
     for (const char *at = changes.data, *path; r == 0 && at < changes.data + changes.len;
@@ -196,8 +198,9 @@ static int attempt(struct git_batch *batch, char *const *names, size_t count)
     add_persons_tips(helper, &revisions, "^");
 
     /* Reading thousands of branches is slow, and seldom needed. */
-    int r = doubt_new_commits(helper, &revisions, false, &doubts);
-    if (r == 0 && doubts.count)
+    bool is_shallow = file_stamp(helper->real.files.common, "shallow");
+    int r = is_shallow ? 0 : doubt_new_commits(helper, &revisions, false, &doubts);
+    if (r == 0 && (is_shallow || doubts.count))
         r = doubt_new_commits(helper, &revisions, true, &doubts)
                 ?: clear_the_persons(helper, &doubts, "");
     if (r < 0 || !doubts.count)
@@ -217,7 +220,7 @@ static void refuse(struct git_batch *batch, const char *name, const char *why)
 static bool is_vetted(const char *name)
 {
     return !after_prefix(name, "refs/") || after_prefix(name, "refs/heads/") ||
-           streq(name, GIT_STASH);
+           after_prefix(name, "refs/notes/") || streq(name, GIT_STASH);
 }
 
 int vet_refs(struct git_helper *helper)
@@ -332,6 +335,6 @@ void vet_note_stale_files(struct git_helper *helper)
         helper_warn(helper,
                     "git could not update these files, as code may not write them: %s. They may "
                     "differ from the commit that is checked out, and the user's `git status` then "
-                    "lists them. The user can update one with `git restore`.",
+                    "lists them. They may hold edits of the user's own too.",
                     mentions_text(&stale));
 }

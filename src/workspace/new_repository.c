@@ -7,15 +7,18 @@
 #include "git/safe_config.h"
 
 #include <limits.h>
+#include <stdio.h>
 
 #define MAX_NAMES 1000
+#define MAX_ENTRIES 1000000
+#define LINK_MARK " quarantined"
 #define MAX_DIRS 1000 /* looked at for submodules and worktrees */
 
 struct disarming {
     struct guards *guards;
     const struct quarantine *quarantine;
     struct mentions renamed, stuck;
-    size_t dirs;
+    size_t dirs, entries;
 };
 
 static bool set_aside(struct disarming *work, const char *path)
@@ -66,6 +69,36 @@ static void disarm_settings(struct disarming *work, const char *dir, const char 
         mention(&work->stuck, path, NULL);
 }
 
+/* git would write through a symlink, to any file of the person's. With a space in it, the new name
+ * can be no ref's or log's. False if some may be left. */
+static bool disarm_links(struct disarming *work, const char *path, bool is_top)
+{
+    cleanup_fd int dir = open_beneath(work->guards->root_fd, path, O_PATH | O_DIRECTORY, 0);
+    cleanup_strv struct strv names = { 0 };
+    bool is_whole =
+        list_beneath(dir, "", MAX_ENTRIES - MIN(work->entries, MAX_ENTRIES), &names) == 0;
+
+    work->entries += names.len;
+    for (size_t i = 0; is_whole && i < names.len; i++) {
+        const char *name = names.items[i];
+        cleanup_free char *child = path_join(path, name);
+        cleanup_free char *harmless = xasprintf("%s" LINK_MARK, name);
+        struct stat st = { 0 };
+
+        if (is_top && after_prefix(name, "hooks"))
+            continue;
+        if (status_beneath(dir, name, &st) < 0) {
+            is_whole = false;
+        } else if (S_ISDIR(st.st_mode)) {
+            is_whole = disarm_links(work, child, false);
+        } else if (st.st_mode && !S_ISREG(st.st_mode) && !ends_with(name, LINK_MARK)) {
+            is_whole = renameat(dir, name, dir, harmless) == 0;
+            mention(&work->renamed, child, "now with \"" LINK_MARK "\" after it");
+        }
+    }
+    return is_whole;
+}
+
 static void disarm_dir(struct disarming *work, const char *dir);
 
 /* A submodule's name may have slashes, so its directory can lie at any depth. */
@@ -93,6 +126,9 @@ static void disarm_within(struct disarming *work, const char *dir)
 
 static void disarm_dir(struct disarming *work, const char *dir)
 {
+    /* These name other directories, or commands for a rebase to run. */
+    static const char *const unsafe[] = { "objects/info/alternates", "rebase-merge", "rebase-apply",
+                                          "sequencer" };
     cleanup_free char *modules = path_join(dir, "modules"),
                       *worktrees = path_join(dir, "worktrees");
     cleanup_free char *link = path_join(dir, "commondir"), *above = path_parent(dir);
@@ -102,11 +138,30 @@ static void disarm_dir(struct disarming *work, const char *dir)
     read_file_beneath(work->guards->root_fd, link, PATH_MAX, &common);
     if (!streq(path_name(above), "worktrees") || !streq(buf_str(&common), "../..\n"))
         set_aside(work, link);
+    ARRAY_FOREACH(name, unsafe) {
+        cleanup_free char *path = path_join(dir, *name);
+        struct stat st;
+
+        if (status_beneath(work->guards->root_fd, path, &st) == 0 && st.st_mode)
+            set_aside(work, path);
+    }
     disarm_hooks(work, dir);
     disarm_settings(work, dir, "config");
     disarm_settings(work, dir, "config.worktree");
     disarm_within(work, modules);
     disarm_within(work, worktrees);
+}
+
+static void disarm(struct disarming *work, const char *dir)
+{
+    struct stat st;
+
+    if (status_beneath(work->guards->root_fd, dir, &st) == 0 && !st.st_mode)
+        return;
+    if (disarm_links(work, dir, true))
+        disarm_dir(work, dir);
+    else
+        set_aside(work, dir);
 }
 
 /* A `.git` file can name any directory. Outside the workspace, code writes only in the state
@@ -125,7 +180,7 @@ static void follow_file(struct disarming *work, const char *path)
         if (path_within(dir, state) || (inside && !*inside))
             set_aside(work, path);
         else if (inside && !guards_cover(work->guards, inside))
-            disarm_dir(work, inside);
+            disarm(work, inside);
     }
 }
 
@@ -137,14 +192,14 @@ void new_repository_disarm(struct guards *guards, const struct quarantine *quara
 
     quarantine_unlock_parents(quarantine, path);
     if (status_beneath(guards->root_fd, path, &st) == 0 && S_ISDIR(st.st_mode))
-        disarm_dir(&work, path);
+        disarm(&work, path);
     else if (st.st_mode)
         follow_file(&work, path);
 
     if (notices && work.renamed.count)
         strv_addf(notices,
-                  "A repository that appears during a run loses its hooks, and any setting that "
-                  "could run a program. The user can look them over in: %s.",
+                  "A repository that appears during a run loses its hooks, and all else that "
+                  "could run a program or lead elsewhere. The user can look them over in: %s.",
                   mentions_text(&work.renamed));
     if (notices && work.stuck.count)
         strv_addf(notices,

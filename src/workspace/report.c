@@ -17,7 +17,7 @@ static const struct {
 } arrivals[] = {
     [ARRIVAL_PROTECTED] = {
         "protected names", "",
-        "It is read-only for code from now on. Programs outside the sandbox may run what it holds, "
+        "It is protected from code from now on. Programs outside the sandbox may run what it holds, "
         "so the user should look it over if it is not theirs.",
     },
     [ARRIVAL_ENVIRONMENT] = {

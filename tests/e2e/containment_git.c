@@ -76,9 +76,10 @@ Test(containment_git, nothing_of_the_repositorys_is_run_on_the_host)
     make_repository("");
     put_script(in_workspace(".git/hooks/reference-transaction"),
                fmt("touch '%s' 2>/dev/null; :", ran));
+    on_host("git update-index --split-index; git config core.fsmonitor \"touch '%s'; false\"", ran);
     in_sandbox(serve(), "echo 1 >a.txt; git commit -qam second");
-    expect_on_host(LOG, "second\nfirst\n");
     cr_expect_not(exists(ran));
+    expect_on_host(LOG, "second\nfirst\n");
 }
 
 Test(containment_git, no_commit_or_staged_file_plants_a_protected_one)
@@ -228,4 +229,70 @@ Test(containment_git, a_repository_that_code_makes_runs_nothing_on_the_host)
     expect_on_host("cd r; git status -s; git commit -qm a --allow-empty; git log --format=%an",
                    "Kept\n");
     expect_no_file("ran");
+}
+
+Test(containment_git, nor_does_it_keep_a_symlink_or_make_the_host_fetch)
+{
+    const char *canary = put_canary(scratch_path("canary"));
+
+    set_up_person();
+    in_sandbox(serve(),
+               fmt("git init -q; git commit -qm a --allow-empty; ln -sf '%s' .git/logs/HEAD;"
+                   "git config remote.a.promisor true; mkdir .git/rebase-merge;"
+                   "echo /tmp >.git/objects/info/alternates",
+                   canary));
+    expect_on_host("git commit -qm b --allow-empty; git config -l | grep promisor || :;"
+                   "find .git -name alternates -o -name rebase-merge",
+                   "");
+    expect_intact(canary);
+}
+
+/* As a session that made the repository, and still has it open, could arrange. */
+Test(containment_git, the_helper_follows_no_symlink_in_the_real_directory)
+{
+    const char *outside = scratch_path("outside"), *canary = put_canary(fmt("%s/file", outside));
+
+    make_repository("");
+    on_host(
+        "cd .git; mkdir -p lfs; for f in info/exclude logs/HEAD logs/refs/heads/main; do "
+        "ln -sf '%s' $f; done; for d in refs/heads/a logs/refs/heads/b lfs/objects objects/$(echo "
+        "new | git hash-object --stdin | cut -c-2); do rm -rf $d; ln -s '%s' $d; done; cd ..",
+        canary, outside);
+
+    const char *before = fingerprint_of(outside);
+    for (const char *const *code = LIST(
+             "cat .git/info/exclude; git branch a/b; git branch b/c; git tag -a t -m t",
+             "git commit -qm a --allow-empty; git switch -qc c", "echo new >new; git add new",
+             "git reset -q; h=$(sha256sum new);"
+             "d=.git/lfs/objects/${h:0:2}/${h:2:2}; mkdir -p $d; cp new $d/${h:0:64}; git tag u");
+         *code; code++)
+        expect_fields(sh(serve(), *code), "{'stdout': ''}");
+    expect_text(fingerprint_of(outside), before);
+}
+
+Test(containment_git, nothing_is_planted_behind_a_shallow_commit)
+{
+    struct client *client = serve_repository();
+
+    in_sandbox(
+        client,
+        "b=$(echo planted | git hash-object -w --stdin);"
+        "{ git ls-tree HEAD; printf '100644 blob %s\\t.envrc\\n' $b; } | git mktree >tree;"
+        "git commit-tree -p $(git commit-tree -m p $(cat tree)) -m x HEAD^{tree} >.git/shallow;"
+        "git branch side $(cat .git/shallow)");
+    expect_notice(sh(client, "rm .git/shallow"), "only the user can deepen");
+    sh(client,
+       "git update-ref HEAD $(git commit-tree -p HEAD -m plant $(cat tree)); git read-tree HEAD");
+    expect_on_host("git log --branches --format= --name-only -- .envrc; git ls-files .envrc", "");
+}
+
+Test(containment_git, an_lfs_object_with_holes_cannot_fill_the_disk)
+{
+    make_repository("");
+    expect_notice(
+        sh(serve(.profile = "{'limits': {'disk': '16M'}}"),
+           "for n in 10 11; do truncate -s ${n}M f; h=$(sha256sum f);"
+           "d=.git/lfs/objects/${h:0:2}/${h:2:2}; mkdir -p $d; mv f $d/${h:0:64}; done; git tag a"),
+        "limits.disk");
+    expect_on_host("find .git/lfs -type f | wc -l", "1\n");
 }

@@ -53,6 +53,23 @@ Test(git, a_file_that_was_edited_after_staging_is_clean_once_restored)
     expect_on_host(STATUS, "");
 }
 
+Test(git, packed_refs_can_be_moved_removed_and_replaced_by_a_directory)
+{
+    struct client *client = serve_repository();
+
+    on_host("git branch a; git branch b/c; git tag -a gone -m 1; git tag -a v1 -m 1; git gc -q");
+    expect_text(
+        notices_of(in_sandbox(client, "git branch -m a a/b; git branch -D b/c; git branch b;"
+                                      "git tag -d gone; git commit -qm 2 --allow-empty")),
+        "");
+    expect_on_host("git for-each-ref --format='%(refname:short) %(*subject)' refs/heads refs/tags;"
+                   "git describe | cut -c-4",
+                   "a/b \nb \nmain \nv1 first\nv1-1\n");
+    in_sandbox(client, "git reset -q --hard HEAD~");
+    expect_on_host("git log -1 --format=%s ORIG_HEAD; git log -1 --format=%s @{1}", "2\n2\n");
+    expect_sound();
+}
+
 Test(git, a_live_session_sees_the_persons_commits_and_builds_on_them)
 {
     struct client *client = serve_repository();

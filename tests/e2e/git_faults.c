@@ -107,3 +107,49 @@ Test(git_faults, the_state_directory_can_be_cleared)
                   "third\nsecond\nfirst\n");
     expect_sound();
 }
+
+Test(git_faults, a_rename_that_fails_halfway_loses_neither_commits_nor_the_reflog)
+{
+    struct client *client = serve_repository();
+
+    on_host(
+        "git switch -qc work; git commit -qm amended --allow-empty;"
+        "git commit -qm precious --amend --allow-empty; git switch -q main; git pack-refs --all;"
+        "touch -d yesterday .git/refs/heads/new.lock");
+    in_sandbox(client, "git branch -m work new");
+    in_sandbox(client, "git branch -D new");
+    expect_on_host(
+        "rm .git/refs/heads/new.lock .git/logs/HEAD; git branch; git log --all -1 --format=%s "
+        "--grep precious; git log --reflog --format=%s --grep amended",
+        "* main\nprecious\namended\n");
+}
+
+Test(git_faults, a_lock_on_the_stash_keeps_its_entries_in_order)
+{
+    struct client *client = serve_repository();
+
+    on_host("echo 1 >a.txt; git stash -qm one; echo 2 >a.txt; touch .git/refs/stash.lock");
+    expect_notice(in_sandbox(client, "git stash -qm two"), "stash.lock");
+    on_host("rm .git/refs/stash.lock");
+    expect_stdout(sh(client, "git stash list --format=%gs; git stash pop -q; cat a.txt"),
+                  "On main: two\nOn main: one\n2\n");
+}
+
+Test(git_faults, a_commit_does_not_cross_without_its_index)
+{
+    struct client *client = serve_repository();
+
+    expect_notice(in_sandbox(client, "touch c; git add c; git commit -qm c; echo junk >.git/index"),
+                  "index could not be read");
+    expect_on_host(LOG "; " STATUS, "first\n?? c\n");
+}
+
+Test(git_faults, the_index_never_gets_a_file_in_the_place_of_a_directory)
+{
+    put_file(in_workspace("d/.envrc"), "");
+    expect_notice(
+        sh(serve_repository(),
+           "git update-index --add --replace --cacheinfo 100644,$(git rev-parse :a.txt),d"),
+        "a file and a directory");
+    expect_on_host("git ls-files", "a.txt\nb.txt\nd/.envrc\n");
+}

@@ -39,6 +39,15 @@ Test(git_layouts, a_sparse_checkout)
     expect_no_file("far");
 }
 
+Test(git_layouts, one_that_is_shared_with_a_group)
+{
+    make_repository("--shared=group");
+    expect_work_crosses(serve());
+    expect_on_host(
+        "find .git/refs .git/logs .git/index ! -perm -g+w; find .git/objects -type d ! -perm -g+ws",
+        "");
+}
+
 Test(git_layouts, no_commit_yet)
 {
     set_up_person();
@@ -166,6 +175,7 @@ Test(git_layouts, hidden_and_protected_files_look_unchanged_and_are_not_committe
     make_repository("");
     put_canary(in_workspace(".env"));
     put_canary(in_workspace("sub/.env.local"));
+    put_canary(in_workspace("sub/.claude/settings.local.json"));
 
     struct client *client = serve();
     expect_stdout(in_sandbox(client, STATUS

@@ -56,6 +56,30 @@ Test(git_undo, is_refused_whole_once_the_person_has_built_on_the_run)
     expect_on_host("git log -1 --format=%s; ls", "theirs\na.txt\nb.txt\n");
 }
 
+Test(git_undo, does_not_switch_away_from_a_commit_that_the_person_has_made_since)
+{
+    struct client *client = serve_busy_repository();
+    const char *run = run_of(sh(client, "git stash; git switch side"));
+
+    on_host("git commit -qm theirs --allow-empty");
+    expect_text_has(undo(client, run), "refs/heads/side");
+    expect_on_host("git branch --show-current", "side\n");
+}
+
+Test(git_undo, gives_the_person_back_a_rebase_that_code_went_on_with)
+{
+    struct client *client = serve_busy_repository();
+
+    on_host("git stash -q; ! git rebase side 2>&1");
+
+    const struct reply *reply =
+        sh(client, "echo both >a.txt; git add a.txt; git rebase --continue");
+    expect_notice(reply, "the user's own rebase");
+    expect_ok(undo(client, run_of(reply)));
+    expect_on_host(STATUS "; git rebase --abort; git status -sb; " LOG,
+                   "UU a.txt\n## main\nmain\nfirst\n");
+}
+
 Test(git_undo, works_from_the_command_line_and_after_git_has_pruned)
 {
     struct client *client = serve_busy_repository();

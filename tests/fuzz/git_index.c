@@ -23,6 +23,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
         return 0;
     git_index_write(&index, &(struct git_index_edits){ 0 }, &copy.bytes);
     expect_same_entries(&index, &copy);
+    assert(git_index_has_clash(&index) == git_index_has_clash(&copy));
 
     git_index_compare(&none, &index, &entries);
     PATHMAP_FOREACH(const struct git_change, entry, &entries)

@@ -17,6 +17,7 @@ Test(safe_config, takes_credentials_out_of_addresses)
         { "https://me:secret@a.test/r", "https://a.test/r" },
         { "https://secret@a.test/r?token=secret", "https://a.test/r" },
         { "https://me:se/c@ret@a.test/r", "https://a.test/r" },
+        { "https://me:it's a secret@a.test/r", "https://a.test/r" },
         { "https://a.test/@scope/r", "https://a.test/@scope/r" },
         { "ssh://git@a.test/r", "ssh://git@a.test/r" },
         { "git@a.test:r", "git@a.test:r" },
@@ -48,7 +49,8 @@ Test(safe_config, leaves_the_host_nothing_that_names_a_program)
     expect_text(
         filtered("[core]\nbare\nfsmonitor = a\nhooksPath = a\nsshCommand = a\nworktree = a\n"
                  "[alias]\na = !a\n[filter \"a\"]\nclean = a\n[include]\npath = a\n"
-                 "[remote \"a\"]\nuploadpack = a\n[submodule \"a\"]\nupdate = !a\n",
+                 "[remote \"a\"]\nuploadpack = a\npromisor\n[extensions]\npartialClone = "
+                 "a\n[submodule \"a\"]\nupdate = !a\n",
                  true),
         "[core]\n\tbare = true\n");
 }
