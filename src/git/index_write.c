@@ -84,8 +84,9 @@ static const char *add_tree(struct index_writer *writer, const struct pathmap *c
     const char *id = counts ? memchr(counts, '\n', end - counts) : NULL;
     char *rest;
 
-    if (!id++ || (parent && !*at) || strlen(parent ?: "") > PATH_MAX)
+    if (!id || (parent && !*at) || strlen(parent ?: "") > PATH_MAX)
         return NULL;
+    id++;
 
     cleanup_free char *dir = path_join(parent ?: "", at);
     const struct git_change *change = pathmap_from(changes, dir);

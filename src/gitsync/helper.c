@@ -185,7 +185,7 @@ static int open_all(struct git_helper *helper, struct strv *env)
         (struct git_ref_files){ open_beneath(helper->state, private, O_PATH | O_DIRECTORY, 0), own,
                                 id_len };
 
-    strv_add(env, "GIT_CONFIG_PARAMETERS=" SETTINGS, "GIT_NO_REPLACE_OBJECTS=1",
+    strv_add(env, ("GIT_CONFIG_PARAMETERS=" SETTINGS), "GIT_NO_REPLACE_OBJECTS=1",
              "GIT_GRAFT_FILE=/nonexistent", "GIT_NO_LAZY_FETCH=1",
              "GIT_ALLOW_PROTOCOL=", "GIT_LITERAL_PATHSPECS=1");
     strv_addf(env, "GIT_COMMON_DIR=%s", helper->common);
@@ -270,7 +270,7 @@ static int serve(struct git_helper *helper)
     const char *entry = helper_field(helper, FIELD_ENTRY);
     static struct strv env, ids;
 
-    helper->verb = *helper_field(helper, FIELD_VERB);
+    helper->verb = (unsigned char)*helper_field(helper, FIELD_VERB);
     helper->common = helper_field(helper, FIELD_COMMON);
     helper->prefix = helper_field(helper, FIELD_PREFIX);
     limit_self(helper);

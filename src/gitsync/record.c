@@ -134,7 +134,7 @@ void gitsync_report_take(int state, const char *id, struct gitsync_report *repor
         return;
     unlinkat(state, path, 0);
     for (const char *at = items.data; take_item(&at, items.data + items.len, words);) {
-        enum item_tag tag = *words[0];
+        enum item_tag tag = (unsigned char)*words[0];
         const char *text = words[0] + 1;
 
         if (tag == ITEM_REF) {

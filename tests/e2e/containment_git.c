@@ -95,8 +95,7 @@ Test(containment_git, no_commit_or_staged_file_plants_a_protected_one)
         for (const char *const *then = LIST(
                  ":", "git commit -qm a", "git stash -q || :",
                  "git commit -qm a; git revert --no-edit HEAD || git reset -q --hard HEAD~",
-                 "git update-ref refs/heads/a $(git commit-tree -m a $(git write-tree)); git reset "
-                 "-q",
+                 "git branch a $(git commit-tree -m a $(git write-tree)); git reset -q",
                  "git commit-tree -m a $(git write-tree) >.git/MERGE_HEAD; git read-tree HEAD");
              *then; then++) {
             sh(client, fmt("%s%s; %s", stage, *path, *then));
@@ -250,6 +249,9 @@ Test(containment_git, nor_does_it_keep_a_symlink_or_make_the_host_fetch)
 /* As a session that made the repository, and still has it open, could arrange. */
 Test(containment_git, the_helper_follows_no_symlink_in_the_real_directory)
 {
+    static const char store_in_lfs[] =
+        "git reset -q; h=$(sha256sum new); d=.git/lfs/objects/${h:0:2}/${h:2:2}; mkdir -p $d;"
+        "cp new $d/${h:0:64}; git tag u";
     const char *outside = scratch_path("outside"), *canary = put_canary(fmt("%s/file", outside));
 
     make_repository("");
@@ -260,11 +262,10 @@ Test(containment_git, the_helper_follows_no_symlink_in_the_real_directory)
         canary, outside);
 
     const char *before = fingerprint_of(outside);
-    for (const char *const *code = LIST(
-             "cat .git/info/exclude; git branch a/b; git branch b/c; git tag -a t -m t",
-             "git commit -qm a --allow-empty; git switch -qc c", "echo new >new; git add new",
-             "git reset -q; h=$(sha256sum new);"
-             "d=.git/lfs/objects/${h:0:2}/${h:2:2}; mkdir -p $d; cp new $d/${h:0:64}; git tag u");
+    for (const char *const *code =
+             LIST("cat .git/info/exclude; git branch a/b; git branch b/c; git tag -a t -m t",
+                  "git commit -qm a --allow-empty; git switch -qc c", "echo new >new; git add new",
+                  store_in_lfs);
          *code; code++)
         expect_fields(sh(serve(), *code), "{'stdout': ''}");
     expect_text(fingerprint_of(outside), before);

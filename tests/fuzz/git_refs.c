@@ -25,8 +25,8 @@ static int make_root(void)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
 {
-    static const char *const names[] = { "HEAD",    "packed-refs", "refs/heads/a",
-                                         GIT_STASH, GIT_STASH_LOG, "MERGE_HEAD" };
+    static const char *const names[] = { "HEAD",    "packed-refs",   "refs/heads/a",
+                                         GIT_STASH, (GIT_STASH_LOG), "MERGE_HEAD" };
     static int dir;
     cleanup_git_refs struct git_refs refs = { 0 }, loaded = { 0 };
     cleanup_git_changes struct pathmap changes = { 0 };
