@@ -15,10 +15,12 @@ static void remove_root(void)
 
 static int make_root(void)
 {
+    static const char *const dirs[] = { "refs", "refs/heads", "logs", "logs/refs" };
+
     assert(mkdtemp(root) && atexit(remove_root) == 0);
 
     int dir = open(root, O_PATH);
-    ARRAY_FOREACH(name, ((const char *[]){ "refs", "refs/heads", "logs", "logs/refs" }))
+    ARRAY_FOREACH(name, dirs)
         assert(mkdirat(dir, *name, 0700) == 0);
     return dir;
 }

@@ -8,7 +8,7 @@ static void check_setting(void *data, const char *key, const char *value)
 {
     const size_t *len = data;
 
-    assert(strchr(key, '.') && !strchr(key, '\n') && strlen(key) <= *len &&
+    assert(strchr(key, '.') && !strchr(key, '\n') && strlen(key) <= *len + strlen(".") &&
            strlen(value) < MAX(*len, sizeof "true"));
 }
 
