@@ -184,7 +184,7 @@ void summarise_diff(struct branch_job *job, struct buf *shown)
     add_notice(job, "In conflict, having changed in the workspace too", &proposal->conflicts);
     add_notice(job, "Protected, so neither shown nor ever applied", &proposal->guarded);
     add_notice(job, "FIFOs and sockets, which are never applied", &proposal->special);
-    add_notice(job, "Changes in git, which an apply makes too",
+    add_notice(job, "Changes in git, which an apply makes where the user has made none",
                &(struct strv){ job->git_changes.items, MAX(job->git_changes.len, 1) - 1 });
     note_ignored(job);
     add_notice(job, "Ignored by git and changed in the workspace too, whose version will stay",

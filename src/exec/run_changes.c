@@ -164,7 +164,9 @@ void run_changes_end(struct run_changes *changes, struct run *run)
     if (shortfall)
         strv_add(safety, shortfall);
     point_out_others_files(changes, run, can_undo);
-    show_image_files(changes, run);
+    /* Those that a checkout writes are not the run's work. */
+    if (!pathmap_find(&run->git.moves, "HEAD"))
+        show_image_files(changes, run);
 
     LIST_REMOVE(changes, link);
     tell_jobs(changes, run);

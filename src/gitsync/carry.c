@@ -68,6 +68,15 @@ static bool has_person_moved_head(const struct git_helper *helper)
             !git_values_equal(value, git_refs_get(&helper->private.refs, branch)));
 }
 
+/* git's checks fail on one that leads nowhere. */
+static bool is_head_of_remote(const struct git_helper *helper, const char *name)
+{
+    const char *rest = after_prefix(name, "refs/remotes/") ?: "";
+    cleanup_free char *head = xasprintf("refs/remotes/%.*s/HEAD", (int)strcspn(rest, "/"), rest);
+
+    return git_values_equal(git_refs_get(&helper->real.refs, head), name);
+}
+
 /* NULL if nothing in the real repository is against it. */
 static const char *obstacle_to(const struct git_helper *helper, const struct git_change *change,
                                const struct strv *taken)
@@ -76,6 +85,8 @@ static const char *obstacle_to(const struct git_helper *helper, const struct git
 
     if (!git_values_equal(git_refs_get(&helper->real.refs, name), change->old))
         return MOVED_MEANWHILE;
+    if (!change->new &&is_head_of_remote(helper, name))
+        return "a remote's HEAD names them";
     if (git_values_equal(head, name))
         return NULL;
     return strv_contains(taken, streq(name, "HEAD") ? change->new : name) ? TAKEN : NULL;
@@ -205,9 +216,10 @@ int carry_changes(struct git_helper *helper)
     /* What the index is checked against must have passed itself. */
     helper->head_has_passed = will_agree(helper, "HEAD") &&
                               will_agree(helper, git_refs_get(&helper->private.refs, "HEAD"));
-    if ((r = r ?: vet_index(helper) ?: refs_carry(helper)) == 0 && is_moving_head)
+    r = r ?: vet_index(helper) ?: stale_restage(helper) ?: refs_carry(helper);
+    if (r == 0 && is_moving_head)
         hold_back_if_apart(helper);
-    vet_note_stale_files(helper);
+    stale_note(helper);
     return r ?: refs_carry_heads(helper) ?: index_carry(helper) ?: refs_write_keeps(helper);
 }
 

@@ -126,6 +126,8 @@ static int rewrite(struct git_helper *helper, const char *own_dir)
     /* Housekeeping would go on in the background, and has nothing to keep here. */
     git_config_write(&config.writer, "gc.auto", "0");
     git_config_write(&config.writer, "maintenance.auto", "false");
+    if (helper_field(helper, FIELD_LOOSE_STATUS))
+        git_config_write(&config.writer, "core.checkStat", "minimal");
     /* Not for a worktree that code adds, which can have all the files. */
     buf_add_str(&condition, "includeIf.gitdir:");
     pattern_add_path(&condition, own_dir);

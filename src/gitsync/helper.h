@@ -160,6 +160,12 @@ struct git_batch {
 };
 int batch_run(struct git_batch *batch, char *const *items, size_t count);
 
+/* For a command that prints a raw diff. A deletion has a mode of 0, and the old object's name. */
+typedef void version_fn(struct git_helper *helper, struct pathmap *data, const char *path,
+                        const char *id, unsigned mode);
+int plumbing_visit_changes(struct git_helper *helper, const char *const *command,
+                           const struct buf *input, version_fn *visit, struct pathmap *data);
+
 /* Notes in `objects` those of the objects that the real repository has. */
 int plumbing_look_up(struct git_helper *helper, const struct strv *ids);
 char plumbing_type(const struct git_helper *helper, const char *line);
@@ -217,8 +223,17 @@ int lfs_import(struct git_helper *helper);
 int vet_refs(struct git_helper *helper);
 int vet_index(struct git_helper *helper);
 
+/* stale.c */
+
+/* A mode of 0 asks whether there is none. */
+bool working_file_is(const struct git_helper *helper, const char *path, const char *id,
+                     unsigned mode);
+
+/* A switch that brings a protected file, and then `git add -A`, would leave it out of the index. */
+int stale_restage(struct git_helper *helper);
+
 /* Tells of the protected files that are not as the wanted index has them. */
-void vet_note_stale_files(struct git_helper *helper);
+void stale_note(struct git_helper *helper);
 
 /* ref_files.c */
 
@@ -266,7 +281,7 @@ int carry_undo(struct git_helper *helper);
  */
 int private_refs_follow(struct git_helper *helper, const struct pathmap *changes);
 
-/* mirror.c: what only goes in */
+/* mirror.c */
 
 /* The hooks and the other worktrees. */
 void mirror_follow_frame(struct git_helper *helper);

@@ -1,4 +1,5 @@
-/* The files that go only from the real directory to the private one, each time that they change. */
+/* The files besides refs, index and settings. They go from the real directory to the private one,
+ * each time that they change. */
 #include "gitsync/helper.h"
 
 #include "base/hash.h"
@@ -7,6 +8,7 @@
 
 #define MAX_NAMES 5000 /* in one directory */
 #define MAX_PATH_LEN 512
+#define MAX_MESSAGE_BYTES MIB
 
 /* The state of an unfinished operation, in a worktree's own directory. Those that name one come
  * first. */
@@ -14,8 +16,8 @@ static const struct {
     const char *name, *operation;
 } operation_files[] = {
     { "rebase-merge", "rebase" },
-    { "rebase-apply", "rebase-or-am" },
-    { "sequencer", "cherry-pick-or-revert" },
+    { "rebase-apply", "rebase or am" },
+    { "sequencer", "cherry-pick or revert of several commits" },
     { "BISECT_LOG", "bisect" },
     { "BISECT_START" },
     { "BISECT_TERMS" },
@@ -24,11 +26,11 @@ static const struct {
     { "refs/bisect" },
     { "refs/rewritten" },
     { "REBASE_HEAD" },
-    { "MERGE_MSG" },
-    { "MERGE_MODE" },
     { "MERGE_AUTOSTASH" },
-    { "SQUASH_MSG" },
 };
+
+/* These are only text for the next commit, and so go both ways. */
+static const char *const message_files[] = { "MERGE_MSG", "MERGE_MODE", "SQUASH_MSG" };
 
 static bool is_wanted(const char *name)
 {
@@ -236,22 +238,47 @@ void mirror_give_back(struct git_helper *helper, const char *id)
         if (!file_stamp(helper->real.files.common, path))
             file_move(helper, aside, path);
     }
+    ARRAY_FOREACH(name, message_files) {
+        cleanup_free char *path = path_join(helper->real.files.own, *name);
+
+        if (helper->made.index.count)
+            file_remove(&helper->real, path);
+    }
+}
+
+/* Gives the real one the text, unless the person has changed it. NULL removes it. */
+static void write_back(struct git_helper *helper, const char *path, const struct buf *text)
+{
+    cleanup_free char *key = key_for("real", path);
+    struct replacement replacement = { text, stamp_get(helper, key) };
+
+    if (file_replace(helper, &helper->real, path, &replacement) == 0)
+        stamp_set(helper, key, replacement.stamp);
+}
+
+static void follow_messages(struct git_helper *helper, bool has_new_head)
+{
+    ARRAY_FOREACH(name, message_files) {
+        cleanup_free char *path = path_join(helper->real.files.own, *name);
+        cleanup_buf struct buf text = { 0 };
+
+        int r = read_file_beneath(helper->private.files.common, path, MAX_MESSAGE_BYTES, &text);
+        if (helper->verb == GITSYNC_SYNC && !has_new_head && mirror_is_changed(helper, path))
+            write_back(helper, path, r == 0 ? &text : NULL);
+        follow(helper, "", path, has_new_head);
+        note_private(helper, path);
+    }
 }
 
 /* Code's own value could be any commit, and an old one would mislead `git reset ORIG_HEAD`. */
 static void follow_origin(struct git_helper *helper)
 {
     cleanup_free char *path = git_ref_path(&helper->real.files, "ORIG_HEAD");
-    cleanup_free char *key = key_for("real", path);
     cleanup_buf struct buf text = { 0 };
 
-    if (helper->made.refs.count && *helper->first_commit.text && mirror_is_changed(helper, path)) {
-        struct replacement replacement = { &text, ANY_STAMP };
-
-        buf_printf(&text, "%s\n", helper->first_commit.text);
-        if (file_replace(helper, &helper->real, path, &replacement) == 0)
-            stamp_set(helper, key, replacement.stamp);
-    }
+    buf_printf(&text, "%s\n", helper->first_commit.text);
+    if (helper->made.refs.count && *helper->first_commit.text && mirror_is_changed(helper, path))
+        write_back(helper, path, &text);
     follow(helper, "", path, false);
     note_private(helper, path);
 }
@@ -278,6 +305,7 @@ static void follow_operation(struct git_helper *helper, bool has_new_head)
 void mirror_follow_state(struct git_helper *helper, bool has_new_head)
 {
     follow_operation(helper, has_new_head);
+    follow_messages(helper, has_new_head);
     follow_origin(helper);
     follow(helper, helper->real.files.own, "FETCH_HEAD", false);
     follow(helper, "", "shallow", mirror_is_changed(helper, "shallow"));

@@ -167,8 +167,10 @@ static int attempt(struct git_batch *batch, char *const *ids, size_t count)
 static int copy_object(int to, void *data)
 {
     int from = *(int *)data;
+    struct stat st;
 
-    fchmod(to, S_IRUSR | S_IRGRP | S_IROTH);
+    if (fstat(to, &st) == 0)
+        fchmod(to, st.st_mode & (S_IRUSR | S_IRGRP | S_IROTH));
     return copy_bytes(from, to, UINT64_MAX);
 }
 

@@ -78,3 +78,27 @@ char plumbing_type(const struct git_helper *helper, const char *line)
 
     return object ? object->type : '\0';
 }
+
+/* Each change is ":MODE MODE ID ID STATUS" and a path, with one more colon, mode and name for each
+ * further parent. */
+int plumbing_visit_changes(struct git_helper *helper, const char *const *command,
+                           const struct buf *input, version_fn *visit, struct pathmap *data)
+{
+    cleanup_buf struct buf changes = { 0 };
+
+    int r = plumbing_run(helper, command, input, &changes);
+    for (const char *at = changes.data, *path; r == 0 && at < changes.data + changes.len;
+         at = path + strlen(path) + 1) {
+        cleanup_strv struct strv words = { 0 };
+        size_t parents = strspn(at, ":");
+
+        path = at + strlen(at) + 1;
+        strv_split(&words, at + parents, " ");
+        if (!parents || words.len != 2 * parents + 3 || path >= changes.data + changes.len)
+            return fail(&helper->err, -EINVAL, "git diff-tree printed what it should not");
+
+        unsigned mode = strtoul(words.items[parents], NULL, 8);
+        visit(helper, data, path, words.items[mode ? 2 * parents + 1 : parents + 1], mode);
+    }
+    return r;
+}

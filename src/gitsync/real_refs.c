@@ -190,7 +190,9 @@ static void log_switch(struct git_helper *helper, const struct git_change *chang
 {
     const char *operation = git_ref_target(change->new) ? NULL : mirror_operation(helper);
     const char *to = git_refs_resolve(&helper->real.refs, "HEAD");
-    cleanup_free char *marker = operation ? xasprintf(KEPT_REFS "unfinished-%s", operation) : NULL;
+    cleanup_free char *marker =
+        operation ? xasprintf(KEPT_REFS "unfinished-%.*s", (int)strcspn(operation, " "), operation)
+                  : NULL;
     cleanup_free char *key = path_join(MARKERS, marker ?: "");
 
     PATHMAP_FOREACH(uint64_t, stamp, &helper->stamps) {

@@ -45,9 +45,10 @@ enum gitsync_field {
     FIELD_MAX_DISK = 'k',
     FIELD_MAX_MEMORY = 'm',
     FIELD_KEEPS_RECORDS = 'e',
-    FIELD_ENTRY = 'i',      /* the history's id for an undo or an apply, */
-    FIELD_UNDONE = 'n',     /* and for what is undone */
-    FIELD_KNOWS_REFS = 'f', /* no real ref has changed since the last request, but for these: */
+    FIELD_LOOSE_STATUS = 'l', /* sandboxes differ in the inode numbers that they give */
+    FIELD_ENTRY = 'i',        /* the history's id for an undo or an apply, */
+    FIELD_UNDONE = 'n',       /* and for what is undone */
+    FIELD_KNOWS_REFS = 'f',   /* no real ref has changed since the last request, but for these: */
 
     /* These may repeat. */
     FIELD_REF = 'R',

@@ -151,7 +151,7 @@ static void describe_wanted(const struct git_helper *helper, struct buf *text)
         buf_printf(text, "%s\n", move);
     }
     if (helper->wanted.index.count)
-        buf_printf(text, "%zu paths in the index\n", helper->wanted.index.count);
+        buf_printf(text, "the index (paths: %zu)\n", helper->wanted.index.count);
     if (all.len)
         buf_printf(text, "%s\n", git_blob_id(all.data, all.len, GIT_SHA256_LEN).text);
 }
@@ -171,7 +171,7 @@ static int note_pending(struct git_helper *helper)
 
     if (is_as_pending(helper, &text))
         return 0;
-    vet_note_stale_files(helper);
+    stale_note(helper);
     return file_save(helper, GITSYNC_PENDING, text.data, text.len);
 }
 

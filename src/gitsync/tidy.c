@@ -86,8 +86,10 @@ static void remove_worktrees(struct git_helper *helper)
 
         cleanup_free char *told = path_join("told", dir);
         if (stamp_set(helper, told, is_in_workspace) && is_in_workspace)
-            helper_advise(helper, "The user's git does not know a worktree that is added here. Its "
-                                  "branch and its commits do reach their repository.");
+            helper_advise(helper,
+                          "A worktree in the workspace is unknown to the user's git, lacks the "
+                          "protected files, and only the user can remove it. Its commits do reach "
+                          "their repository. Add the next under /tmp, in a session.");
     }
 }
 

@@ -9,7 +9,8 @@
     "diff-tree", "--stdin", "-r", "-z", "--raw", "--root", "--no-commit-id", "--no-renames",       \
         "--ignore-submodules=none"
 
-/* The versions in doubt are kept under "PATH/ID MODE", in which a deletion has a mode of 0. */
+/* The versions in doubt are kept under "PATH/ID MODE", in which a deletion has a mode of 0, and
+ * the name of what it deletes. */
 struct doubt {
     unsigned mode;
 };
@@ -17,25 +18,8 @@ struct doubt {
 static char *key_for(const char *path, const char *id, unsigned mode)
 {
     /* A submodule that the person has may point anywhere. */
-    return xasprintf("%s/%s %o", path, !mode || mode == GIT_MODE_LINK ? "" : id, mode);
+    return xasprintf("%s/%s %o", path, mode == GIT_MODE_LINK ? "" : id, mode);
 }
-
-static bool working_file_is(const struct git_helper *helper, const char *path, const char *id,
-                            unsigned mode)
-{
-    cleanup_buf struct buf bytes = { 0 };
-    struct stat st;
-
-    if (status_beneath(helper->top, path, &st) < 0 || !st.st_mode || !mode)
-        return !st.st_mode && !mode;
-    return (st.st_mode & S_IFMT) == (mode & S_IFMT) &&
-           (S_ISLNK(mode) || st.st_mode & S_IXUSR || !(mode & S_IXUSR)) &&
-           read_bytes_beneath(helper->top, path, mode, HELPER_MAX_TEXT_BYTES, &bytes) == 0 &&
-           streq(git_blob_id(buf_str(&bytes), bytes.len, helper->real.files.id_len).text, id);
-}
-
-typedef void version_fn(struct git_helper *helper, struct pathmap *doubts, const char *path,
-                        const char *id, unsigned mode);
 
 /* A working file vouches only if code cannot have written it. To compare a hidden one would let
  * code try guesses at it. */
@@ -44,9 +28,8 @@ static void doubt(struct git_helper *helper, struct pathmap *doubts, const char 
 {
     if (mode != GIT_MODE_LINK && !path_is_protected(helper, path, mode ?: S_IFREG))
         return;
-    if (path_within(path, helper->prefix) &&
-        (!mode || (path_is_guarded(helper, path) && !path_is_hidden(helper, path))) &&
-        working_file_is(helper, path, id, mode))
+    if (mode && path_within(path, helper->prefix) && path_is_guarded(helper, path) &&
+        !path_is_hidden(helper, path) && working_file_is(helper, path, id, mode))
         return;
 
     cleanup_free char *key = key_for(path, id, mode);
@@ -63,32 +46,18 @@ static void clear(maybe_unused struct git_helper *helper, struct pathmap *doubts
         pathmap_remove(doubts, known);
 }
 
-/* Each change is ":MODE MODE ID ID STATUS" and a path, with one more colon, mode and name for each
- * further parent. */
 static int visit_commits(struct git_helper *helper, const struct buf *revisions,
                          const struct strv *list, const struct strv *diff, version_fn *visit,
                          struct pathmap *doubts)
 {
-    cleanup_buf struct buf commits = { 0 }, changes = { 0 };
+    cleanup_buf struct buf commits = { 0 };
 
     int r = plumbing_run(helper, (const char *const *)list->items, revisions, &commits);
     if (r == 0 && visit == doubt)
         r = shallow_fix(helper, &commits);
-    if (r == 0 && commits.len)
-        r = plumbing_run(helper, (const char *const *)diff->items, &commits, &changes);
-    for (const char *at = changes.data, *path; r == 0 && at < changes.data + changes.len;
-         at = path + strlen(path) + 1) {
-        cleanup_strv struct strv words = { 0 };
-        size_t parents = strspn(at, ":");
-
-        path = at + strlen(at) + 1;
-        strv_split(&words, at + parents, " ");
-        if (!parents || words.len != 2 * parents + 3 || path >= changes.data + changes.len)
-            return fail(&helper->err, -EINVAL, "git diff-tree printed what it should not");
-        visit(helper, doubts, path, words.items[2 * parents + 1],
-              strtoul(words.items[parents], NULL, 8));
-    }
-    return r;
+    return r < 0 || !commits.len ? r
+                                 : plumbing_visit_changes(helper, (const char *const *)diff->items,
+                                                          &commits, visit, doubts);
 }
 
 static void add_tips(struct buf *revisions, const char *sign, const char *value)
@@ -114,10 +83,26 @@ static void list_paths(const struct pathmap *doubts, struct strv *paths)
     strv_sort(paths);
 }
 
+/* That a file is absent is not enough: a switch may have written it, and the quarantine taken it.
+ * It must be in the person's HEAD. The helper's own index is empty, so all of that differs. */
+static int clear_removed(struct git_helper *helper, const struct strv *paths,
+                         struct pathmap *doubts)
+{
+    const char *head = git_refs_resolve(&helper->real.refs, "HEAD");
+    cleanup_strv struct strv diff = { 0 };
+
+    if (!head || !paths->len || paths->len > MAX_SEARCHED_PATHS)
+        return 0;
+    strv_add(&diff, "diff-index", "--cached", "-z", "--raw", head, "--");
+    strv_add_all(&diff, paths);
+    return plumbing_visit_changes(helper, (const char *const *)diff.items, NULL, clear, doubts);
+}
+
 static int clear_by_index(struct git_helper *helper, const struct strv *paths,
                           struct pathmap *doubts)
 {
     cleanup_git_changes struct pathmap staged = { 0 };
+    cleanup_strv struct strv removed = { 0 };
 
     int r = index_read(helper, &helper->real);
     if (r < 0)
@@ -126,13 +111,14 @@ static int clear_by_index(struct git_helper *helper, const struct strv *paths,
         git_changes_put(&staged, path, NULL, NULL);
     git_index_look_up(&helper->real.index, &staged);
     PATHMAP_FOREACH(const struct git_change, entry, &staged) {
-        if (!entry->new)
-            clear(helper, doubts, pathmap_path(entry), "", 0);
+        if (!entry->new || (path_within(pathmap_path(entry), helper->prefix) &&
+                            !file_stamp(helper->top, pathmap_path(entry))))
+            strv_add(&removed, pathmap_path(entry));
         GIT_FOREACH_LINE(line, entry->new)
             clear(helper, doubts, pathmap_path(entry), git_id_of(line).text,
                   git_index_line_parse(line).mode);
     }
-    return 0;
+    return clear_removed(helper, &removed, doubts);
 }
 
 /* `tips` are further commits that have passed. */
@@ -161,7 +147,10 @@ static void mention_doubts(const struct git_helper *helper, const struct pathmap
 {
     PATHMAP_FOREACH(const struct doubt, version, doubts) {
         cleanup_free char *path = path_parent(pathmap_path(version));
+        const struct doubt *next = pathmap_next(version);
 
+        if (next && path_within(pathmap_path(next), path))
+            continue;
         mention(paths, path,
                 version->mode == GIT_MODE_LINK       ? "a nested repository"
                 : !path_within(path, helper->prefix) ? "outside the workspace"
@@ -206,10 +195,12 @@ static int attempt(struct git_batch *batch, char *const *names, size_t count)
     if (r < 0 || !doubts.count)
         return r;
     mention_doubts(helper, &doubts, &paths);
-    return fail(&helper->err, -EPERM,
-                "new commits change what only the user may commit, namely %s. Commit again without "
-                "that",
-                mentions_text(&paths));
+    return fail(
+        &helper->err, -EPERM,
+        "new commits change what only the user may commit, namely %s. If the run has "
+        "pulled, rebased or switched, undo it, and leave that to the user or switch in a call "
+        "of its own. Otherwise commit again without those",
+        mentions_text(&paths));
 }
 
 static void refuse(struct git_batch *batch, const char *name, const char *why)
@@ -256,7 +247,7 @@ static int clear_by_head(struct git_helper *helper, struct pathmap *doubts)
     }
     PATHMAP_FOREACH(const struct git_change, change, &helper->wanted.index)
         if (r == 0 && !pathmap_find(&present, pathmap_path(change)))
-            clear(helper, doubts, pathmap_path(change), "", 0);
+            clear(helper, doubts, pathmap_path(change), git_id_of(change->old).text, 0);
     return r;
 }
 
@@ -278,7 +269,7 @@ int vet_index(struct git_helper *helper)
 
     PATHMAP_FOREACH(const struct git_change, change, &helper->wanted.index) {
         if (!change->new)
-            doubt(helper, &doubts, pathmap_path(change), "", 0);
+            doubt(helper, &doubts, pathmap_path(change), git_id_of(change->old).text, 0);
         GIT_FOREACH_LINE(line, change->new)
             doubt(helper, &doubts, pathmap_path(change), git_id_of(line).text,
                   git_index_line_parse(line).mode);
@@ -309,32 +300,4 @@ int vet_index(struct git_helper *helper)
                 mentions_text(&paths));
     helper->has_refused_index = true;
     return 0;
-}
-
-void vet_note_stale_files(struct git_helper *helper)
-{
-    cleanup_mentions struct mentions stale = { 0 };
-
-    PATHMAP_FOREACH(const struct git_change, change, &helper->wanted.index) {
-        const char *path = pathmap_path(change);
-        struct git_index_line line = git_index_line_parse(change->new ?: "");
-
-        if (!path_is_protected(helper, path, line.mode ?: S_IFREG))
-            continue;
-        /* What git has written there is about to be quarantined. */
-        if (change->new && !path_is_guarded(helper, path))
-            masks_add(helper, path);
-        if (!path_is_guarded(helper, path) ? line.mode != 0
-            : path_is_hidden(helper, path)
-                ? true
-                : !working_file_is(helper, path, line.id.text, line.mode))
-            mention(&stale, path, NULL);
-        helper->has_new_masks = true;
-    }
-    if (stale.count)
-        helper_warn(helper,
-                    "git could not update these files, as code may not write them: %s. They may "
-                    "differ from the commit that is checked out, and the user's `git status` then "
-                    "lists them. They may hold edits of the user's own too.",
-                    mentions_text(&stale));
 }

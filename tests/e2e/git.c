@@ -138,8 +138,10 @@ Test(git, an_unfinished_merge_shows_as_one_and_either_side_can_finish_it)
 
     make_conflict();
     for (int by_person = 0; by_person < 2; by_person++) {
-        const char *finish = "echo both >a.txt; git add a.txt; git commit -qm merged";
+        const char *finish = "echo both >a.txt; git add a.txt; git merge --continue";
 
+        sh(client, "git merge side");
+        in_sandbox(client, "git merge --abort");
         expect_notice(sh(client, "git merge side"), "is unfinished");
         expect_contains(on_host("git status"), "You have unmerged paths");
         if (by_person)
@@ -290,6 +292,27 @@ Test(git, a_setting_of_codes_stays_inside_and_the_persons_come_in)
     on_host("git remote add theirs /tmp/none");
     expect_stdout(sh(client, "git remote"), "mine\ntheirs\n");
     expect_on_host("git remote", "theirs\n");
+}
+
+Test(git, pictures_that_a_switch_writes_are_not_shown)
+{
+    struct client *client = serve_repository();
+
+    cr_expect_eq(in_sandbox(client, "echo R0lGODlhAQABAAAAACwAAAAAAQABAAACADs= | base64 -d >a.gif;"
+                                    "git add a.gif; git commit -qm a")
+                     ->images,
+                 1);
+    in_sandbox(client, "git switch -q --detach HEAD~");
+    cr_expect_eq(in_sandbox(client, "git switch -q main")->images, 0);
+}
+
+Test(git, removing_a_remote_leaves_the_persons_repository_sound)
+{
+    struct client *client = serve_repository();
+
+    on_host("git remote add origin .; git fetch -q; git remote set-head origin main");
+    expect_notice(in_sandbox(client, "git remote remove origin"), "a remote's HEAD");
+    expect_sound();
 }
 
 Test(git, a_profile_can_keep_git_read_only_and_a_silent_stash_is_explained)

@@ -199,10 +199,50 @@ Test(git_layouts, a_switch_says_which_files_it_could_not_update)
     expect_stdout(reply, "");
     expect_notice(reply, "could not update these files");
     expect_notice(reply, ".vscode/tasks.json");
+    expect_notice(reply, "git restore");
     expect_on_host("git status -sb", "## other\n M .vscode/tasks.json\n");
 
     expect_text(notices_of(in_sandbox(client, "git switch -q main; git merge -q --no-ff other;"
                                               "git reset -q --hard @^")),
                 "");
     expect_on_host("git status -sb; cat a.txt", "## main\na\n");
+}
+
+Test(git_layouts, nor_does_it_advise_discarding_the_persons_edit)
+{
+    put_file(in_workspace(".envrc"), "old\n");
+    make_repository("");
+    on_host("git branch old; echo new >.envrc; git commit -qam new; echo unsaved >.envrc");
+    expect_notice(in_sandbox(serve(), "git switch -q old"), "must not be discarded");
+}
+
+Test(git_layouts, a_protected_file_that_a_switch_brings_is_not_committed_as_deleted)
+{
+    static const char to_other[] = "git switch -q other; while [ -e .vscode ]; do sleep 0.02; done;"
+                                   "echo 1 >a.txt";
+    struct client *client;
+
+    make_repository("");
+    on_host("git switch -qc other; mkdir .vscode; echo 1 >.vscode/a; git add -A; git commit -qm 2;"
+            "git switch -q main");
+    client = serve();
+
+    const struct reply *reply = in_sandbox(client, fmt("%s; git commit -qam 3", to_other));
+    expect_notice(reply, ".vscode/a (protected)");
+    expect_ok(undo(client, run_of(reply)));
+    expect_on_host("git status -sb; " LOG " other", "## main\n2\nfirst\n");
+
+    in_sandbox(client, fmt("%s; git add -A", to_other));
+    in_sandbox(client, "git commit -qam 3");
+    expect_on_host("git show --name-status --format=; " STATUS, "M\ta.txt\n D .vscode/a\n");
+}
+
+Test(git_layouts, one_that_the_person_has_removed_can_be)
+{
+    put_file(in_workspace(".envrc"), "1\n");
+    put_file(in_workspace(".mcp.json"), "2\n");
+    make_repository("");
+    on_host("rm .envrc; git rm -q .mcp.json");
+    in_sandbox(serve(), "git commit -qam second");
+    expect_on_host("git ls-tree --name-only HEAD; " STATUS, "a.txt\nb.txt\n");
 }
