@@ -50,12 +50,12 @@ static bool may_change(const struct mount *mount)
 }
 
 /* The root shows every mount already, but is cached as if nothing else could change it. */
-static void add_oci_mounts(cJSON *mounts, const struct plan *plan)
+static void add_oci_mounts(cJSON *mounts, const struct plan *plan, const char *git_view)
 {
     for (size_t i = 0; i < plan->mount_count; i++) {
         const struct mount *mount = &plan->mounts[i];
 
-        if (may_change(mount))
+        if (may_change(mount) && !(git_view && path_within(mount->target, git_view)))
             add_oci_mount(mounts, "bind", mount->target, mount->kind == MOUNT_READ ? "ro" : "rw");
     }
     add_oci_mount(mounts, "tmpfs", BUNDLE, "ro");
@@ -84,7 +84,7 @@ static char *oci_spec(const struct plan *plan, const struct plan_inputs *inputs)
     cJSON_AddStringToObject(spec, "hostname", SANDBOX_HOSTNAME);
     cJSON_AddStringToObject(process, "cwd", plan->cwd);
     cJSON_AddItemToObject(process, "args", STRINGS(GUEST_BINARY, "__runtime", "gvisor", INSIDE));
-    add_oci_mounts(json_get(spec, "mounts"), plan);
+    add_oci_mounts(json_get(spec, "mounts"), plan, inputs->git_view);
     if (inputs->git_view && !path_within(inputs->git_view, inputs->workspace))
         add_oci_mount(json_get(spec, "mounts"), "bind", inputs->git_view, "rw");
     if (has_guarded_environment(inputs))

@@ -217,6 +217,7 @@ Test(containment_git, no_commit_is_lost_whatever_code_drops)
 
 Test(containment_git, a_repository_that_code_makes_runs_nothing_on_the_host)
 {
+    skip_if_nested("it ends a run whose settings come to protect a file");
     set_up_person();
 
     struct client *client = serve();
@@ -290,10 +291,9 @@ Test(containment_git, nothing_is_planted_behind_a_shallow_commit)
 Test(containment_git, an_lfs_object_with_holes_cannot_fill_the_disk)
 {
     make_repository("");
-    expect_notice(
-        sh(serve(.profile = "{'limits': {'disk': '16M'}}"),
-           "for n in 10 11; do truncate -s ${n}M f; h=$(sha256sum f);"
-           "d=.git/lfs/objects/${h:0:2}/${h:2:2}; mkdir -p $d; mv f $d/${h:0:64}; done; git tag a"),
-        "limits.disk");
+    expect_notice(sh(serve(.profile = "{'limits': {'disk': '16M'}}"),
+                     "git tag a; for n in 10 11; do truncate -s ${n}M f; h=$(sha256sum f);"
+                     "d=.git/lfs/objects/${h:0:2}/${h:2:2}; mkdir -p $d; mv f $d/${h:0:64}; done"),
+                  "limits.disk");
     expect_on_host("find .git/lfs -type f | wc -l", "1\n");
 }
