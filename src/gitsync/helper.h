@@ -316,6 +316,7 @@ void tidy_start_over(struct git_helper *helper);
 
 /* Restores its frame, and removes the locks and worktrees that sandboxes have left behind. */
 int tidy_up(struct git_helper *helper);
+void tidy_expire_objects(struct git_helper *helper);
 
 /* sync.c */
 

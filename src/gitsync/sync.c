@@ -262,7 +262,7 @@ static void expire(struct git_helper *helper)
     file_expire(helper, helper->state, GITSYNC_RECORDS);
     file_expire(helper, helper->state, GITSYNC_REPORTS);
     if (!helper->users.are_busy && !mirror_operation(helper))
-        file_expire(helper, helper->private.files.common, "objects");
+        tidy_expire_objects(helper);
     file_expire(helper, helper->real.files.common, TAKEN_OVER);
     refs_expire(helper);
 }

@@ -115,3 +115,16 @@ int tidy_up(struct git_helper *helper)
     return file_put(helper, "objects/info/alternates", alternates.data)
                ?: file_put(helper, "commondir", NULL);
 }
+
+void tidy_expire_objects(struct git_helper *helper)
+{
+    cleanup_strv struct strv names = { 0 };
+
+    list_beneath(helper->private.files.common, "objects", MAX_NAMES, &names);
+    STRV_FOREACH(name, &names) {
+        cleanup_free char *dir = path_join("objects", name);
+
+        if (!streq(name, "info"))
+            file_expire(helper, helper->private.files.common, dir);
+    }
+}

@@ -17,6 +17,7 @@
 #define NEW_STATE GUEST_RUN_DIR "/state.new"
 #define STATE_END "\n# whole\n"
 #define NOTICE GUEST_RUN_DIR "/notice"
+#define USES_GIT_GREP GUEST_RUN_DIR "/uses-git-grep"
 
 static struct interpreter bash = { .next = PIPES_CLOSED };
 
@@ -50,6 +51,8 @@ static int begin(maybe_unused struct guest_run *run, const struct run_spec *spec
     if (r == 0 && spec->source_path)
         r = spawn_install(".cjs")
                 ?: spawn_write_file(spec->source_path, buf_str(&spec->source), spec->source.len);
+    if (r == 0 && strstr(strstr(buf_str(&spec->code), "git ") ?: "", " grep "))
+        r = spawn_write_file(USES_GIT_GREP, "", 0);
     if (r == 0 && variables->len)
         r = spawn_write_file(VARIABLES, variables->data, variables->len);
     if (r < 0)

@@ -154,6 +154,22 @@ Test(git_layouts, a_package_of_a_larger_repository)
                    "web\n\nweb/main.js\n M a.txt\n?? untracked\n");
 }
 
+Test(git_layouts, grep_looks_in_files_that_code_may_only_read)
+{
+    put_file(in_workspace("web/.envrc"), "a\n");
+    make_repository("");
+    on_host("echo a >>b.txt");
+
+    struct client *client = serve(.env = LIST(fmt("CLAUDE_PROJECT_DIR=%s", in_workspace("web"))));
+    expect_stdout(sh(client, "type -t git"), "file\n");
+    for (const char *const *session = LIST("{}", IN_SESSION, IN_SESSION); *session; session++)
+        expect_stdout(sh(client,
+                         "set -eu; git --no-pager -C .. grep -lx a;"
+                         "git commit -qam ' grep ' --allow-empty; git show --name-only --format=",
+                         *session),
+                      "a.txt\nb.txt\nweb/.envrc\n");
+}
+
 Test(git_layouts, what_root_writes_in_anothers_repository_is_theirs)
 {
     if (geteuid() != 0)

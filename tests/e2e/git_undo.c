@@ -103,6 +103,19 @@ Test(git_undo, kept_commits_go_after_the_profiles_days)
     expect_on_host("git for-each-ref --format='%(refname:lstrip=3)' refs/codecell", "heads/new\n");
 }
 
+Test(git_undo, so_do_objects_that_never_crossed)
+{
+    struct client *client = serve_repository();
+    const char *id =
+        field_text(in_sandbox(client, "echo unused | git hash-object -w --stdin"), "stdout");
+
+    expect_ok(sh(client, fmt("git cat-file -e %s", id)));
+    shut_down(client);
+    on_host("find '%s'/*/git-1/private -exec touch -d 2001-01-01 {} +",
+            in_home(".local/state/codecell/workspaces"));
+    expect_stdout(sh(serve(), fmt("%s; ! git cat-file -e %s", LOG, id)), "first\n");
+}
+
 TestBothKinds(git_undo, a_branchs_commits_wait_until_it_is_applied)
 {
     make_repository("");

@@ -12,13 +12,31 @@ trap '{ \builtin exit 130; } 2>/dev/null' INT
 if [[ ! -e /run/codecell/state ]]; then
     TMOUT=0 read -r -N 1 __codecell_mode || exit
 fi
-if [[ ${__codecell_mode-s} == [sS] ]]; then
-    # shellcheck source=src/guest/bash/session.sh
-    source /run/codecell/session.sh
-else
-    if [[ $__codecell_mode == O ]]; then
-        mapfile -d '' __codecell_variables </run/codecell/variables
-        export -- "${__codecell_variables[@]}"
+# One command, so that it is parsed before a session's state brings any aliases.
+{
+    if [[ ${__codecell_mode-s} == [sS] ]]; then
+        # shellcheck source=src/guest/bash/session.sh
+        source /run/codecell/session.sh
+    else
+        if [[ $__codecell_mode == O ]]; then
+            mapfile -d '' __codecell_variables </run/codecell/variables
+            export -- "${__codecell_variables[@]}"
+        fi
+        unset __codecell_mode __codecell_variables
     fi
-    unset __codecell_mode __codecell_variables
-fi
+
+    # Files that code may not write lie outside a sparse checkout, where `git grep` would pass over
+    # them. The setting that has it look would have other commands try to write them.
+    if [[ -e /run/codecell/uses-git-grep ]] && ! builtin declare -F git >/dev/null; then
+        git() {
+            { builtin local - __codecell_word __codecell_last= && builtin set +x; } 2>/dev/null
+            for __codecell_word; do
+                [[ $__codecell_word == -* || $__codecell_last == -[cC] ]] || builtin break
+                __codecell_last=$__codecell_word
+            done
+            [[ ${__codecell_word-} != grep ]] ||
+                builtin set -- -c sparse.expectFilesOutsideOfPatterns=false "$@"
+            builtin command git "$@"
+        }
+    fi
+}

@@ -129,7 +129,7 @@ Test(guards, wait_for_the_visits_that_saw_a_repository_or_a_secret_appear)
     struct workspace_run *first = begin_run(), *second = begin_run();
     host_shell("mkdir .git .venv; touch .env");
     struct workspace_run *later = begin_run();
-    expect_contains(end_run(first), ".git appeared during this run. It is read-only");
+    expect_contains(end_run(first), ".git appeared during this run. It is protected");
     expect_text(guarded(), "|");
     expect_contains(end_run(second), ".env appeared during this run");
     expect_text(guarded(), ".git .venv|.env");
