@@ -164,7 +164,7 @@ Test(git_layouts, grep_looks_in_files_that_code_may_only_read)
     expect_stdout(sh(client, "type -t git"), "file\n");
     for (const char *const *session = LIST("{}", IN_SESSION, IN_SESSION); *session; session++)
         expect_stdout(sh(client,
-                         "set -eu; git --no-pager -C .. grep -lx a;"
+                         "set -eu; git --no-pager -C .. grep -lw a;"
                          "git commit -qam ' grep ' --allow-empty; git show --name-only --format=",
                          *session),
                       "a.txt\nb.txt\nweb/.envrc\n");

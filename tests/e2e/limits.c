@@ -207,6 +207,8 @@ LimitTest(disk_filled_by_a_background_job_between_runs, "{'disk': '20M'}")
 Test(limits, what_the_host_writes_is_not_charged_to_a_sleeping_run)
 {
     skip_if_nested("it is seldom seen to sleep");
+    if (getenv("TSAN_OPTIONS"))
+        cr_skip_test("TSan's own thread wakes the sandbox ten times a second");
 
     struct client *client = serve(.profile = "{'limits': {'disk': '20M'}}");
     const struct reply *reply =
