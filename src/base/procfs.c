@@ -62,3 +62,14 @@ int procfs_list_numbers(int dir, const char *path, size_t max, struct strv *name
             strv_add(names, name);
     return 0;
 }
+
+int procfs_mapped_bytes(uint64_t *ret)
+{
+    char statm[64];
+
+    int r = procfs_read(AT_FDCWD, "/proc/self/statm", statm, sizeof statm);
+    if (r < 0)
+        return r;
+    *ret = strtoull(statm, NULL, 10) * sysconf(_SC_PAGESIZE);
+    return 0;
+}

@@ -26,3 +26,6 @@ uint64_t procfs_stat_field(const char *text, unsigned number);
 
 /* Adds the names in a directory that start with a digit: processes, threads or descriptors. */
 int procfs_list_numbers(int dir, const char *path, size_t max, struct strv *names);
+
+/* How much this process has mapped, which under a sanitizer is vast. */
+int procfs_mapped_bytes(uint64_t *ret);

@@ -1,6 +1,6 @@
 #include "git/git_config.h"
 
-#include "base/buf.h"
+#include "base/beneath.h"
 
 #include <ctype.h>
 
@@ -81,6 +81,13 @@ void git_config_parse(const char *text, size_t len, git_config_fn *visit, void *
             at = strchrnul(at, '\n');
         }
     }
+}
+
+bool git_config_read(const char *path, struct buf *text)
+{
+    cleanup_fd int handle = open(path, O_PATH | O_CLOEXEC), fd = reopen_regular(handle);
+
+    return fd >= 0 && read_all(fd, GIT_CONFIG_MAX_BYTES, text) == 0;
 }
 
 static void add_quoted(struct buf *text, const char *bytes, size_t len)

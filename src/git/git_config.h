@@ -12,6 +12,9 @@ typedef void git_config_fn(void *data, const char *key, const char *value);
  */
 void git_config_parse(const char *text, size_t len, git_config_fn *visit, void *data);
 
+/* Appends a regular file, following symlinks as git does. False unless that is all of it. */
+bool git_config_read(const char *path, struct buf *text);
+
 /* Zeroed is empty. */
 struct git_config_writer {
     struct buf text;

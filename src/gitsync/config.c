@@ -89,9 +89,7 @@ static int write_merged(struct git_helper *helper, const struct buf *real)
 
 static bool read_named(maybe_unused void *data, const char *path, struct buf *text)
 {
-    cleanup_fd int handle = open(path, O_PATH | O_CLOEXEC), fd = reopen_regular(handle);
-
-    return fd >= 0 && read_all(fd, GIT_CONFIG_MAX_BYTES, text) == 0;
+    return git_config_read(path, text);
 }
 
 static void add_file(struct safe_config *config, const char *dir, const char *name)
@@ -99,7 +97,7 @@ static void add_file(struct safe_config *config, const char *dir, const char *na
     cleanup_free char *path = path_join(dir, name);
     cleanup_buf struct buf text = { 0 };
 
-    if (read_named(NULL, path, &text))
+    if (git_config_read(path, &text))
         safe_config_add(config, path, &text);
 }
 

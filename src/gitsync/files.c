@@ -188,6 +188,15 @@ int file_replace(struct git_helper *helper, const struct git_side *side, const c
     return locked ?: complain(helper, side, path, r);
 }
 
+int file_replace_text(struct git_helper *helper, const struct git_side *side, const char *path,
+                      const char *text, struct replacement replacement)
+{
+    const struct buf bytes = { (char *)text, strlen(text ?: "") };
+
+    replacement.bytes = text ? &bytes : NULL;
+    return file_replace(helper, side, path, &replacement);
+}
+
 int file_add(struct git_helper *helper, const char *path, int (*fill)(int to, void *data),
              void *data)
 {
@@ -225,9 +234,8 @@ int file_put(struct git_helper *helper, const char *path, const char *text)
     int r = read_file_beneath(helper->private.files.common, path, strlen(text ?: ""), &present);
     if (text ? r == 0 && streq(buf_str(&present), text) : r == -ENOENT)
         return 0;
-    return file_replace(helper, &helper->private, path,
-                        &(struct replacement){
-                            text ? &(struct buf){ (char *)text, strlen(text) } : NULL, ANY_STAMP });
+    return file_replace_text(helper, &helper->private, path, text,
+                             (struct replacement){ .stamp = ANY_STAMP });
 }
 
 void file_remove(const struct git_side *side, const char *path)

@@ -63,12 +63,10 @@ static void limit_self(const struct git_helper *helper)
 {
     static const int ignored[] = { SIGHUP, SIGINT, SIGPIPE, SIGTERM, SIGXFSZ };
     uint64_t memory = strtoull(helper_field(helper, FIELD_MAX_MEMORY), NULL, 10);
-    char statm[64] = "";
+    uint64_t mapped = 0;
 
-    /* That comes on top of what is mapped already, which under a sanitizer is vast. */
-    procfs_read(AT_FDCWD, "/proc/self/statm", statm, sizeof statm);
-    lower_limit(RLIMIT_DATA,
-                strtoull(statm, NULL, 10) * sysconf(_SC_PAGESIZE) + MAX(memory, LEAST_MEMORY));
+    procfs_mapped_bytes(&mapped);
+    lower_limit(RLIMIT_DATA, mapped + MAX(memory, LEAST_MEMORY));
     ARRAY_FOREACH(number, ignored)
         signal(*number, SIG_IGN);
     lower_limit(RLIMIT_CPU, CPU_SECONDS);

@@ -19,10 +19,11 @@
 #define KEPT_REFS "refs/codecell/"
 #define COMMITTER "codecell <codecell@localhost>" /* in reflogs */
 #define MOVED_MEANWHILE "the user has moved them, or HEAD, meanwhile"
-#define TAKEN_OVER                                                                                 \
-    GITSYNC_OWN_DIR "/operations"   /* the person's, by the run that went on with each */
 #define MASKS_CONFIG "config.masks" /* the private settings include it */
 #define HELPER_MAX_TEXT_BYTES (64 * MIB)
+
+/* The person's operations, by the run that went on with each. */
+#define TAKEN_OVER GITSYNC_OWN_DIR "/operations"
 
 struct git_side {
     struct git_ref_files files;
@@ -113,7 +114,11 @@ void file_unlock(struct file_lock *lock);
 int file_replace(struct git_helper *helper, const struct git_side *side, const char *path,
                  struct replacement *replacement);
 
-/* The same for text in the private directory, unless that is there already. NULL removes it. */
+/* The same from a string, in the place of the replacement's bytes. NULL removes it. */
+int file_replace_text(struct git_helper *helper, const struct git_side *side, const char *path,
+                      const char *text, struct replacement replacement);
+
+/* The same in the private directory, unless the text is there already. */
 int file_put(struct git_helper *helper, const char *path, const char *text);
 
 /* Waits a moment for a lock that has just been taken. */
@@ -207,7 +212,7 @@ int objects_import(struct git_helper *helper, const struct strv *more, struct er
 
 /* shallow.c and lfs.c */
 
-/* For the boundaries that code has changed: writes all of its own to `path`, and adds the parents
+/* For the boundaries that code has changed: writes all of its own to `name`, and adds the parents
  * of those that it has removed. Zeroed `changed` is none. */
 int shallow_prepare(struct git_helper *helper, const char *name, struct strv *changed,
                     struct strv *parents);

@@ -52,9 +52,8 @@ static int write_loose(struct git_helper *helper, const struct git_change *chang
     cleanup_free char *text =
         has_file ? git_ref_text(is_stash ? git_id_of(git_ref_tip(change->new)).text : change->new)
                  : NULL;
-    return file_replace(
-        helper, &helper->private, path,
-        &(struct replacement){ text ? &(struct buf){ text, strlen(text) } : NULL, stamp });
+    return file_replace_text(helper, &helper->private, path, text,
+                             (struct replacement){ .stamp = stamp });
 }
 
 static void copy_log(struct git_helper *helper, const char *name)

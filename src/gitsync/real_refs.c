@@ -143,13 +143,14 @@ static int write_refs(struct git_helper *helper, bool are_removals)
     for (struct git_change *change = pathmap_first(&helper->wanted.refs), *next; change;
          change = next) {
         cleanup_free char *name = xstrdup(pathmap_path(change));
-        cleanup_free char *heir = kept_name(name, change->old);
 
         next = pathmap_next(change);
         if (!after_prefix(name, "refs/") || are_removals != !change->new)
             continue;
 
-        int r = ref_files_write(helper, change, after_prefix(name, "refs/heads/") ? heir : NULL);
+        cleanup_free char *heir =
+            are_removals && after_prefix(name, "refs/heads/") ? kept_name(name, change->old) : NULL;
+        int r = ref_files_write(helper, change, heir);
         if (r == 0)
             note_made(helper, change);
         else if (r == -EAGAIN)
@@ -169,14 +170,6 @@ int refs_carry(struct git_helper *helper)
     return keep_other_tips(helper) ?: refs_write_keeps(helper)
            ?: ref_files_unpack(helper, &helper->wanted.refs) ?: write_refs(helper, true)
            ?: write_refs(helper, false);
-}
-
-static int write_text(struct git_helper *helper, const char *path, char *text, uint64_t stamp)
-{
-    cleanup_buf struct buf bytes = { text, strlen(text ?: "") };
-
-    return file_replace(helper, &helper->real, path,
-                        &(struct replacement){ text ? &bytes : NULL, stamp });
 }
 
 static const char *short_name(const char *head)
@@ -224,12 +217,13 @@ int refs_carry_heads(struct git_helper *helper)
         cleanup_free char *path = git_ref_path(files, name);
         uint64_t stamp = file_stamp(files->common, path);
         cleanup_free char *present = git_ref_read(files, name);
+        cleanup_free char *text = change->new ? git_ref_text(change->new) : NULL;
         bool is_head = streq(name, "HEAD");
 
-        int r =
-            git_values_equal(present, change->old)
-                ? write_text(helper, path, change->new ? git_ref_text(change->new) : NULL, stamp)
-                : fail(&helper->err, -EAGAIN, "another git was moving %s", name);
+        int r = git_values_equal(present, change->old)
+                    ? file_replace_text(helper, &helper->real, path, text,
+                                        (struct replacement){ .stamp = stamp })
+                    : fail(&helper->err, -EAGAIN, "another git was moving %s", name);
         if (r < 0)
             return r;
         note_made(helper, change);

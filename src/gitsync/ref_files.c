@@ -137,15 +137,6 @@ char *ref_files_stash_log(const char *value, size_t id_len)
     return buf_take(&log);
 }
 
-/* Takes over the text. */
-static int write_locked(struct git_helper *helper, const char *path, char *text, uint64_t stamp)
-{
-    cleanup_buf struct buf bytes = { text, strlen(text ?: "") };
-
-    return file_replace(helper, &helper->real, path,
-                        &(struct replacement){ text ? &bytes : NULL, stamp, .is_locked = true });
-}
-
 static int check_and_write(struct git_helper *helper, const struct git_change *change)
 {
     const char *name = pathmap_path(change);
@@ -161,14 +152,18 @@ static int check_and_write(struct git_helper *helper, const struct git_change *c
         return fail(&helper->err, -EAGAIN, "another git was packing refs");
     if (!loose && !packed && git_refs_clash(&helper->packed, name))
         return fail(&helper->err, -EEXIST, "the name of another ref is in the way");
-    if (streq(name, GIT_STASH))
-        r = write_locked(helper, GIT_STASH_LOG,
-                         ref_files_stash_log(change->new, helper->real.files.id_len),
-                         helper->stash_stamp);
+    if (streq(name, GIT_STASH)) {
+        cleanup_free char *log = ref_files_stash_log(change->new, helper->real.files.id_len);
+
+        r = file_replace_text(
+            helper, &helper->real, GIT_STASH_LOG, log,
+            (struct replacement){ .stamp = helper->stash_stamp, .is_locked = true });
+    }
+
+    cleanup_free char *text = change->new ? git_ref_text(tip_of(change->new).text) : NULL;
     return r
-               ?: write_locked(helper, name,
-                               change->new ? git_ref_text(tip_of(change->new).text) : NULL,
-                               ANY_STAMP);
+               ?: file_replace_text(helper, &helper->real, name, text,
+                                    (struct replacement){ .stamp = ANY_STAMP, .is_locked = true });
 }
 
 int ref_files_write(struct git_helper *helper, const struct git_change *change, const char *heir)

@@ -10,16 +10,15 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 
-/* The limit on memory comes on top of what is mapped already, which under a sanitizer is vast. */
+/* The limit on memory comes on top of what is mapped already. */
 static int limit_self(void)
 {
-    char statm[64];
+    uint64_t mapped;
 
-    int r = procfs_read(AT_FDCWD, "/proc/self/statm", statm, sizeof statm);
+    int r = procfs_mapped_bytes(&mapped);
     if (r < 0)
         return r;
 
-    rlim_t mapped = strtoull(statm, NULL, 10) * sysconf(_SC_PAGESIZE);
     const struct {
         int resource;
         rlim_t most;

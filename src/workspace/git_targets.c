@@ -123,10 +123,7 @@ static void add_config(struct git_search *search, const char *dir, const char *n
     add_source(search, path);
     if (++search->files > MAX_CONFIG_FILES || search->bytes > GIT_CONFIG_MAX_BYTES)
         return;
-
-    cleanup_fd int handle = open(path, O_PATH | O_CLOEXEC), fd = reopen_regular(handle);
-    if (fd >= 0)
-        read_all(fd, GIT_CONFIG_MAX_BYTES, &text);
+    git_config_read(path, &text);
     search->bytes += text.len;
 
     const char *outer = search->file;
