@@ -79,6 +79,12 @@ const char *git_refs_get(const struct git_refs *refs, const char *name)
     return ref ? ref->value : NULL;
 }
 
+bool git_refs_are_merging(const struct git_refs *refs)
+{
+    return git_refs_get(refs, "MERGE_HEAD") || git_refs_get(refs, "CHERRY_PICK_HEAD") ||
+           git_refs_get(refs, "REVERT_HEAD");
+}
+
 static int compare_with_start(const void *start, const void *ref)
 {
     return strncmp(start, ((const struct git_ref *)ref)->name, strlen(start));

@@ -36,6 +36,9 @@ const char *git_refs_get(const struct git_refs *refs, const char *name);
 /* Whether the name of one of them is a directory of this name, or lies in it. */
 bool git_refs_clash(const struct git_refs *refs, const char *name);
 
+/* Whether a merge, a cherry-pick or a revert is unfinished. */
+bool git_refs_are_merging(const struct git_refs *refs);
+
 /* The object that a ref leads to, or NULL. */
 const char *git_refs_resolve(const struct git_refs *refs, const char *name);
 

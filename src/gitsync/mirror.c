@@ -229,6 +229,16 @@ static void take_over(struct git_helper *helper)
                     operation);
 }
 
+/* Whether an undo has moved HEAD or its like, and left nothing unfinished that a message could be
+ * for. */
+static bool has_ended_operation(const struct git_helper *helper)
+{
+    PATHMAP_FOREACH(const struct git_change, change, &helper->made.refs)
+        if (!after_prefix(pathmap_path(change), "refs/"))
+            return !git_refs_are_merging(&helper->real.refs);
+    return false;
+}
+
 void mirror_give_back(struct git_helper *helper, const char *id)
 {
     ARRAY_FOREACH(file, operation_files) {
@@ -241,7 +251,7 @@ void mirror_give_back(struct git_helper *helper, const char *id)
     ARRAY_FOREACH(name, message_files) {
         cleanup_free char *path = path_join(helper->real.files.own, *name);
 
-        if (helper->made.index.count)
+        if (has_ended_operation(helper))
             file_remove(&helper->real, path);
     }
 }

@@ -243,7 +243,6 @@ static int follow_refs(struct git_helper *helper, struct pathmap *names)
 static void tell_of_operation(struct git_helper *helper)
 {
     const char *operation = mirror_operation(helper);
-    const struct git_refs *refs = &helper->real.refs;
 
     if (operation)
         helper_advise(
@@ -251,8 +250,7 @@ static void tell_of_operation(struct git_helper *helper)
             "A %s is unfinished, and only the sandbox's git can go on with it. The user's "
             "git shows just where it stands, so finish or abort it, or tell them.",
             operation);
-    else if (git_refs_get(refs, "MERGE_HEAD") || git_refs_get(refs, "CHERRY_PICK_HEAD") ||
-             git_refs_get(refs, "REVERT_HEAD"))
+    else if (git_refs_are_merging(&helper->real.refs))
         helper_advise(helper, "A merge, cherry-pick or revert is unfinished, and the user's git "
                               "shows that too. Finish or abort it, or tell them.");
 }

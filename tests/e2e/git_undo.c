@@ -80,6 +80,19 @@ Test(git_undo, gives_the_person_back_a_rebase_that_code_went_on_with)
                    "UU a.txt\n## main\nmain\nfirst\n");
 }
 
+Test(git_undo, removes_the_message_of_a_merge_only_with_the_merge)
+{
+    struct client *client = serve_busy_repository();
+
+    on_host("git stash -q");
+    expect_ok(undo(client, field_text(sh(client, "git merge side"), "run")));
+    expect_no_file(".git/MERGE_MSG");
+
+    on_host("! git merge side; echo theirs >.git/MERGE_MSG");
+    expect_ok(undo(client, run_of(sh(client, "echo both >a.txt; git add a.txt"))));
+    expect_file(".git/MERGE_MSG", "theirs\n");
+}
+
 Test(git_undo, works_from_the_command_line_and_after_git_has_pruned)
 {
     struct client *client = serve_busy_repository();
