@@ -33,7 +33,7 @@ ALL_LDFLAGS = -pie -Wl,-z,relro,-z,now,-z,noexecstack,--as-needed $(CFLAGS) $(LD
 LDLIBS = $(LIBRARY_LIBS) -lm
 
 SOURCES := $(sort $(wildcard src/*/*.c))
-EMBEDDED := $(sort $(wildcard schemas/*.json schemas/tools/*.json profiles/*.json profiles/toolchains/*.json \
+EMBEDDED := $(sort $(wildcard schemas/*.json schemas/tools/*.json profiles/*.json profiles/*/*.json \
 	src/sandbox/*.apparmor src/sandbox/*.json src/sandbox/*.py src/sandbox/*.cjs src/guest/python/*.py \
 	src/guest/bash/*)) $(BUILD)/statx.so
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))

@@ -10,8 +10,8 @@
 #include "output/search.h"
 #include "sandbox/guard.h"
 #include "sandbox/launch.h"
-#include "sandbox/listen.h"
 #include "sandbox/runtime.h"
+#include "sandbox/sockets.h"
 
 #include <stdio.h>
 
@@ -23,6 +23,8 @@ static const struct subcommand {
     { "run", run_main },
     { "doctor", doctor_main },
     { "config", config_main },
+    { "setup", setup_main },
+    { "allow", allow_main },
     { "profile", profile_main },
     { "history", history_main },
     { "undo", undo_main },
@@ -35,7 +37,7 @@ static const struct subcommand {
     { "__runtime", runtime_main },
     { "__guard", guard_main },
     { "__search", search_main },
-    { "__listen", listen_main },
+    { "__sockets", sockets_main },
     { "__branch", mount_helper_main },
     { "__layers", layers_main },
     { "__system", system_main },

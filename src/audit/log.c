@@ -36,15 +36,26 @@ cJSON *audit_record_new(const char *event, const char *run)
 {
     cJSON *record = cJSON_CreateObject();
     struct timespec now;
-    char time[48];
+    char time[48], own_id[11] = { *event };
 
+    if (!run)
+        random_id(own_id + 1, sizeof own_id - 1);
     clock_gettime(CLOCK_REALTIME, &now);
     snprintf(time, sizeof time, "%.19s.%03ldZ", utc_text(now.tv_sec).text, now.tv_nsec / 1000000);
 
     cJSON_AddNumberToObject(record, "version", AUDIT_VERSION);
     cJSON_AddStringToObject(record, "event", event);
-    cJSON_AddStringToObject(record, "run", run);
+    cJSON_AddStringToObject(record, "run", run ?: own_id);
     cJSON_AddStringToObject(record, "time", time);
+    return record;
+}
+
+cJSON *audit_grant_new(const char *grant, const char *by)
+{
+    cJSON *record = audit_record_new("grant", NULL);
+
+    cJSON_AddStringToObject(record, "grant", grant);
+    cJSON_AddStringToObject(record, "by", by);
     return record;
 }
 

@@ -19,8 +19,11 @@ struct audit_log *audit_log_new(const char *workspace_dir);
 /* Accepts NULL. */
 void audit_log_free(struct audit_log *log);
 
-/* The members that every record has. `event` is "start" or "end". */
+/* The members that every record has. One that is about no run gets an id of its own for NULL. */
 cJSON *audit_record_new(const char *event, const char *run);
+
+/* For a change in what code may reach. `grant` is worded as the arguments of `codecell allow`. */
+cJSON *audit_grant_new(const char *grant, const char *by);
 
 /* As cJSON_CreateString(), for megabytes: cJSON takes a second to print 8 MiB of control bytes. */
 cJSON *audit_long_string(const char *text);

@@ -62,13 +62,19 @@ static bool is_event(const cJSON *record, const char *event)
     return streq(json_get_string(record, "event") ?: "", event);
 }
 
+/* Such a record is about no run, and is reported with its event as its status. */
+static bool stands_alone(const cJSON *record)
+{
+    return is_event(record, "notice") || is_event(record, "grant");
+}
+
 static cJSON *parse_record(struct audit_reader *reader, const char *line, size_t len)
 {
     cleanup_json cJSON *record = json_parse(line, len, NULL);
 
     if (cJSON_GetNumberValue(json_get(record, "version")) == AUDIT_VERSION &&
         json_get_string(record, "run") &&
-        (is_event(record, "start") || is_event(record, "notice") ||
+        (is_event(record, "start") || stands_alone(record) ||
          (is_event(record, "end") && json_get_string(record, "status"))))
         return take_ptr(record);
     reader->skipped++;
@@ -179,8 +185,8 @@ static void take_going_back(struct pass *pass, cJSON *record)
     }
 
     cleanup_json cJSON *start = record, *end = take_partner(pass->ends, record);
-    if (is_event(record, "notice"))
-        report(pass, record, NULL, "notice");
+    if (stands_alone(record))
+        report(pass, record, NULL, json_get_string(record, "event"));
     else if (end)
         report_ended(pass, start, end);
     else if (is_lost(pass, start))
@@ -240,8 +246,8 @@ static int read_file_on(struct pass *pass, struct bookmark *bookmark, struct err
 
         if (is_event(record, "start")) {
             report_running(pass, take_ptr(record));
-        } else if (is_event(record, "notice")) {
-            report(pass, record, NULL, "notice");
+        } else if (stands_alone(record)) {
+            report(pass, record, NULL, json_get_string(record, "event"));
         } else if (record) {
             cleanup_json cJSON *start = take_partner(pass->reader->running, record);
 

@@ -12,6 +12,14 @@ struct command_result {
     struct buf out, err; /* the first `max_output` bytes of each */
 };
 
+/* For a helper of ours: NULL if it succeeded, or else what it said. */
+static inline const char *command_problem(const struct command_result *result)
+{
+    if (result->exit_code == 0)
+        return NULL;
+    return result->err.len ? result->err.data : "the helper was killed";
+}
+
 /* The command and its result are freed when this returns. */
 typedef void command_fn(void *data, struct command_result *result);
 

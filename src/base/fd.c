@@ -54,6 +54,22 @@ int write_control(int dir, const char *path, const char *text)
     return fd < 0 ? -errno : write_all(fd, text, strlen(text));
 }
 
+int replace_file(const char *path, const void *bytes, size_t len, mode_t mode)
+{
+    cleanup_free char *draft = xasprintf("%s.XXXXXX", path);
+    cleanup_fd int fd = mkostemp(draft, O_CLOEXEC);
+
+    if (fd < 0)
+        return -errno;
+
+    int r = write_all(fd, bytes, len);
+    if (r == 0 && (fchmod(fd, mode) < 0 || fsync(fd) < 0 || rename(draft, path) < 0))
+        r = -errno;
+    if (r < 0)
+        unlink(draft);
+    return r;
+}
+
 int memfd_with(const char *name, const void *bytes, size_t len)
 {
     cleanup_fd int fd = memfd_create(name, MFD_CLOEXEC);

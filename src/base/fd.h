@@ -49,6 +49,9 @@ int read_file(int dir, const char *path, size_t max, struct buf *out);
 /* Writes to a file that exists, as the kernel's control files do. */
 int write_control(int dir, const char *path, const char *text);
 
+/* Creates or replaces a file, so that no reader and no crash finds it half written. */
+int replace_file(const char *path, const void *bytes, size_t len, mode_t mode);
+
 /* An anonymous file that holds the bytes, positioned at its start. */
 int memfd_with(const char *name, const void *bytes, size_t len);
 

@@ -70,15 +70,23 @@ static bool count_until(const cJSON *value, const cJSON *wanted, size_t *count)
     return false;
 }
 
-size_t json_line_of(const char *text, size_t len, const cJSON *root, const cJSON *value)
+struct json_span json_span_of(const char *text, size_t len, const cJSON *root, const cJSON *value)
 {
     cleanup(json_scan_done) struct json_scan scan = { 0 };
     struct json_problem problem;
-    size_t index = 0, line = 1, column;
+    size_t index = 0;
 
     if (count_until(root, value, &index) && json_scan(text, len, &scan, &problem) &&
         index < scan.value_count)
-        json_locate(text, scan.values[index].start, &line, &column);
+        return scan.values[index];
+    return (struct json_span){ 0 };
+}
+
+size_t json_line_of(const char *text, size_t len, const cJSON *root, const cJSON *value)
+{
+    size_t line, column;
+
+    json_locate(text, json_span_of(text, len, root, value).start, &line, &column);
     return line;
 }
 
@@ -90,6 +98,22 @@ cJSON *json_get(const cJSON *object, const char *key)
 const char *json_get_string(const cJSON *object, const char *key)
 {
     return cJSON_GetStringValue(json_get(object, key));
+}
+
+cJSON *json_find_item(const cJSON *list, const char *text)
+{
+    cJSON *item = cJSON_IsArray(list) ? list->child : NULL;
+
+    while (item && !(cJSON_IsString(item) && streq(item->valuestring, text)))
+        item = item->next;
+    return item;
+}
+
+void json_get_strings(const cJSON *list, struct strv *strings)
+{
+    for (const cJSON *item = cJSON_IsArray(list) ? list->child : NULL; item; item = item->next)
+        if (cJSON_IsString(item))
+            strv_add(strings, item->valuestring);
 }
 
 cJSON *json_echo(const cJSON *value)

@@ -30,12 +30,24 @@ cJSON *json_parse(const char *text, size_t len, struct json_problem *problem);
 /* Whether a parsed string or key is free of NULs and lone surrogates, and so fit for use. */
 bool json_is_text(const char *string);
 
-/* The line of `text` on which `value` starts; `root` is what json_parse() made of `text`. */
+struct json_span {
+    size_t start, len;
+};
+
+/* The line and the column, in characters, of the byte at `offset`. */
+void json_locate(const char *text, size_t offset, size_t *ret_line, size_t *ret_column);
+
+/* Where `value` stands in `text`, or on which line; `root` is what json_parse() made of `text`. */
+struct json_span json_span_of(const char *text, size_t len, const cJSON *root, const cJSON *value);
 size_t json_line_of(const char *text, size_t len, const cJSON *root, const cJSON *value);
 
 /* Members by exact name; `object` may be NULL or no object. NULL if absent or of another type. */
 cJSON *json_get(const cJSON *object, const char *key);
 const char *json_get_string(const cJSON *object, const char *key);
+
+/* For a list, or else they find nothing. Members that are no strings are passed over. */
+cJSON *json_find_item(const cJSON *list, const char *text);
+void json_get_strings(const cJSON *list, struct strv *strings);
 
 /* Adds the member, or replaces it where it stands. */
 void json_set_string(cJSON *object, const char *key, const char *text);

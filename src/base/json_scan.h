@@ -8,10 +8,6 @@
  * three-byte form. Neither is valid UTF-8, so neither can arrive unescaped. */
 #define JSON_NUL_MARK "\xc0\x80"
 
-struct json_span {
-    size_t start, len;
-};
-
 struct json_scan {
     struct json_span *values; /* in the order in which they begin */
     size_t value_count, capacity;
@@ -22,6 +18,3 @@ void json_scan_done(struct json_scan *scan);
 
 /* `scan` starts zeroed, and needs json_scan_done() whatever the outcome. */
 bool json_scan(const char *text, size_t len, struct json_scan *scan, struct json_problem *problem);
-
-/* The line and the column, in characters, of the byte at `offset`. */
-void json_locate(const char *text, size_t offset, size_t *ret_line, size_t *ret_column);

@@ -129,7 +129,7 @@ static void on_helper_open(void *data, const struct branch_view *view, int overl
     branch->view = view;
     branch->overlay = overlay;
     if (overlay >= 0)
-        overlay_forget(overlay);
+        overlay_forget(overlay, false);
     branch->first_scan.on_current = on_scanned;
     if (start_index(branch, &err) < 0)
         on_helper_end(branch, err.text);
@@ -223,7 +223,7 @@ static void on_workspace_change(struct tree_listener *listener, maybe_unused con
         if (branch->holds == 0 && branch->state == BRANCH_OPEN)
             close_branch(branch);
         else if (branch->overlay >= 0 && !only_written)
-            overlay_forget(branch->overlay);
+            overlay_forget(branch->overlay, false);
     }
 }
 

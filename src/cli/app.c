@@ -91,6 +91,7 @@ int app_open_as_asked(struct app *app, const struct options *options, struct too
     engine_context(app->engine)->alias = settings_find_alias(options, workspace);
     if (!options->workspace)
         engine_context(app->engine)->top = monorepo_find(workspace);
+    granted_refresh(engine_context(app->engine));
     r = read_toolchains(app, err);
     if (r < 0)
         app_close(app);

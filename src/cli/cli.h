@@ -18,6 +18,8 @@ int serve_main(int argc, char **argv);
 int run_main(int argc, char **argv);
 int doctor_main(int argc, char **argv);
 int config_main(int argc, char **argv);
+int setup_main(int argc, char **argv);
+int allow_main(int argc, char **argv);
 int profile_main(int argc, char **argv);
 int history_main(int argc, char **argv);
 int undo_main(int argc, char **argv);

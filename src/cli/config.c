@@ -1,76 +1,29 @@
-#include "base/buf.h"
 #include "base/child.h"
-#include "base/json.h"
 #include "cli/cli.h"
 #include "cli/options.h"
+#include "setup/clients.h"
 
 #include <stdio.h>
-#include <strings.h>
 
-static const struct client {
-    const char *name;
-    const char *file;      /* where the entry goes */
-    const char *table;     /* its key in JSON, or NULL for TOML */
-    const char *workspace; /* how it names the open project, if it does not start there */
-    bool names_transport;
-    bool hides_images; /* beside structuredContent */
-} clients[] = {
-    { "claude", ".mcp.json", "mcpServers", .names_transport = true },
-    { "vscode", ".vscode/mcp.json", "servers", "${workspaceFolder}", .names_transport = true },
-    { "cursor", ".cursor/mcp.json", "mcpServers", "${workspaceFolder}" },
-    { "codex", "~/.codex/config.toml", .hides_images = true },
-    { "gemini", ".gemini/settings.json", "mcpServers" },
-};
-
-/* A JSON string is a TOML string too. */
-static void add_quoted(struct buf *out, const char *text)
+static void print_entry(const cJSON *client, const char *program, const struct strv *words)
 {
-    cleanup_json cJSON *string = cJSON_CreateString(text);
-    cleanup_free char *printed = json_print(string);
+    const char *path = json_get_string(client, "printed_for");
+    cleanup(settings_file_done) struct settings_file file = { path, client_format_of(path) };
+    cleanup_json cJSON *values = cJSON_CreateObject(), *edits = cJSON_CreateArray(), *wanted = NULL;
+    struct error ignored;
 
-    buf_add_str(out, printed);
+    client_set_command(values, program, words);
+    wanted = client_wanted(client, json_get(client, "changes")->child, values);
+    edits_apply(&file, wanted, edits, &ignored);
+    fputs(buf_str(&file.text), stdout);
 }
 
-static void print_entry(const struct client *client, const char *program, const struct strv *words)
-{
-    cleanup_buf struct buf command = { 0 }, args = { 0 };
-
-    add_quoted(&command, program);
-    STRV_FOREACH(word, words) {
-        buf_add_str(&args, args.len ? ", " : "");
-        add_quoted(&args, word);
-    }
-
-    if (!client->table) {
-        printf("[mcp_servers.codecell]\ncommand = %s\nargs = [%s]\n", command.data, buf_str(&args));
-        return;
-    }
-    printf("{\n"
-           "  \"%s\": {\n"
-           "    \"codecell\": {\n%s"
-           "      \"command\": %s,\n"
-           "      \"args\": [%s]\n"
-           "    }\n"
-           "  }\n"
-           "}\n",
-           client->table, client->names_transport ? "      \"type\": \"stdio\",\n" : "",
-           command.data, buf_str(&args));
-}
-
-static const struct client *find_client(const char *name)
-{
-    ARRAY_FOREACH(client, clients)
-        if (name && strcasecmp(name, client->name) == 0)
-            return client;
-    usage_error("config needs a client: claude, vscode, cursor, codex or gemini");
-}
-
-static void print_local_entry(const struct client *client, struct options options)
+static void print_local_entry(const cJSON *client, struct options options)
 {
     cleanup_free char *self = realpath(CHILD_SELF, NULL);
     cleanup_strv struct strv words = { 0 };
 
-    options.workspace = options.workspace ?: client->workspace;
+    options.workspace = options.workspace ?: json_get_string(client, "workspace");
     options_repeat(&options, &words);
     print_entry(client, self ?: "codecell", &words);
 }
@@ -98,7 +51,7 @@ static char *remote_command(struct options options)
     return buf_take(&command);
 }
 
-static void print_ssh_entry(const struct client *client, const char *host, struct options options)
+static void print_ssh_entry(const cJSON *client, const char *host, struct options options)
 {
     cleanup_strv struct strv words = { 0 };
 
@@ -123,9 +76,13 @@ int config_main(int argc, char **argv)
     const char *host = NULL;
     const struct flag flags[] = { { "ssh", .value = &host }, { 0 } };
     struct options options = options_parse(argc, argv, flags, 1);
-    const struct client *client = find_client(options.operand_count ? options.operands[0] : NULL);
+    cleanup_json cJSON *client =
+        options_client(options.operand_count ? *options.operands : "", "config");
+    const char *name = json_get_string(client, "name");
 
-    options.text_only |= client->hides_images;
+    options.text_only |= json_get(client, "prints_text_only") != NULL;
+    if (json_get(client, "prints_client"))
+        options.client = options.client ?: name;
     if (host) {
         check_host(host);
         print_ssh_entry(client, host, options);
@@ -134,7 +91,11 @@ int config_main(int argc, char **argv)
     }
     fflush(stdout);
 
-    log_error("this goes in %s", client->file);
+    log_error("this goes in %s", json_get_string(client, "printed_for"));
+    if (!host)
+        log_error(
+            "`codecell setup %s` adds it for you, with the approvals and options that it needs",
+            name);
     if (host)
         log_error("`ssh %s codecell --version` must work without a prompt. Paths are that "
                   "machine's, and no files are copied to it",

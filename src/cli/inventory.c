@@ -71,6 +71,22 @@ static void add_others(const struct context *context, struct checkup *checkup)
     add_list(checkup, "mounts", &mounts);
 }
 
+/* From the file, since they are listed under a profile that ignores them too. */
+static void add_grants(const struct context *context, struct checkup *checkup)
+{
+    cleanup(grants_done) struct grants grants = { 0 };
+    cleanup_strv struct strv lines = { 0 };
+    struct error err;
+
+    if (grants_read(context->own_dir, &grants, &err) < 0)
+        checkup_warn(checkup, "grants", err.text);
+    grants_list(&grants, &lines);
+
+    cleanup_free char *all = strv_join(&lines, ", ");
+    checkup_add(checkup, "grants", true, context->profile->grants ? NULL : "off in this profile",
+                lines.len ? all : "none");
+}
+
 static bool lacks_overlays(const struct pathmap *shares)
 {
     PATHMAP_FOREACH(struct share, share, shares)
@@ -102,6 +118,7 @@ void inventory_add(const struct context *context, struct checkup *checkup)
     STRV_FOREACH(owner, &owners)
         add_owner(toolchains, owner, checkup);
     add_others(context, checkup);
+    add_grants(context, checkup);
     STRV_FOREACH(warning, &toolchains->warnings)
         checkup_warn(checkup, "toolchains", warning);
     if (system && system->problem)

@@ -173,6 +173,7 @@ void log_heading(struct buf *out)
 void log_as_row(struct buf *out, const cJSON *run)
 {
     const char *code = json_get_string(run, "code"), *hash = json_get_string(run, "code_sha256");
+    const char *grant = json_get_string(run, "grant");
 
     ARRAY_FOREACH(column, columns) {
         cleanup_buf struct buf cell = { 0 };
@@ -182,8 +183,10 @@ void log_as_row(struct buf *out, const cJSON *run)
             buf_add_char(&cell, '+');
         buf_printf(out, "%-*s  ", (int)column->width, cell.len ? cell.data : "-");
     }
+    if (grant)
+        buf_printf(out, "%s: ", json_get(run, "asked_by") ? "answered" : "codecell allow");
     buf_add_str(out, !code && hash ? "sha256:" : "");
-    if (!add_text(out, code ?: hash ?: "-", "\\n", CODE_COLUMN_CHARS))
+    if (!add_text(out, code ?: hash ?: grant ?: "-", "\\n", CODE_COLUMN_CHARS))
         buf_add_str(out, "...");
     buf_add_char(out, '\n');
 }
@@ -207,6 +210,9 @@ static const struct detail {
     { "session", "session", add_plain },
     { "branch", "branch", add_plain },
     { "trace", "traceparent", add_plain },
+    { "grant", "grant", add_plain },
+    { "by", "by", add_plain },
+    { "asked by", "asked_by", add_plain },
     { "allowed", "hosts_allowed", add_list },
     { "denied", "hosts_denied", add_list },
     { "more hosts", "hosts_omitted", add_plain },

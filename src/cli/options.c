@@ -3,7 +3,9 @@
 #include "base/path.h"
 #include "base/suggest.h"
 #include "cli/cli.h"
+#include "setup/clients.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -80,13 +82,10 @@ struct options options_parse(int argc, char **argv, const struct flag *own, int 
     struct options options = { .operands = argv + 1 };
     bool wants_help = false, flags_have_ended = false;
     struct flag flags[MAX_FLAGS + 1] = {
-        { "help", 'h', .is_set = &wants_help },
-        { "profile", .value = &options.profile },
-        { "workspace", .value = &options.workspace },
-        { "python", .value = &options.python },
-        { "allow-host", .values = &options.allow_host },
-        { "wait", .value = &options.wait },
-        { "runtime", .value = &options.runtime },
+        { "help", 'h', .is_set = &wants_help },          { "profile", .value = &options.profile },
+        { "workspace", .value = &options.workspace },    { "python", .value = &options.python },
+        { "allow-host", .values = &options.allow_host }, { "wait", .value = &options.wait },
+        { "runtime", .value = &options.runtime },        { "client", .value = &options.client },
         { "text-only", .is_set = &options.text_only },
     };
 
@@ -108,9 +107,30 @@ struct options options_parse(int argc, char **argv, const struct flag *own, int 
         print_help();
         exit(EXIT_SUCCESS);
     }
+    if (options.client)
+        cJSON_Delete(options_client(options.client, "--client"));
     if (options.operand_count > max_operands)
         usage_error("unexpected argument '%s'", options.operands[max_operands]);
     return options;
+}
+
+double options_wait(const struct options *options, double usual)
+{
+    char *end;
+    double seconds = options->wait ? strtod(options->wait, &end) : usual;
+
+    if (options->wait && (end == options->wait || *end || !isfinite(seconds) || seconds < 0))
+        usage_error("--wait takes a number of seconds, not '%s'", options->wait);
+    return seconds;
+}
+
+cJSON *options_client(const char *name, const char *asker)
+{
+    cJSON *client = client_definition(name);
+
+    if (!client)
+        usage_error("%s needs a client: " CLIENT_NAMES, asker);
+    return client;
 }
 
 static void repeat_path(struct strv *words, const char *flag, const char *value, bool is_path)
@@ -127,6 +147,8 @@ static void repeat_path(struct strv *words, const char *flag, const char *value,
 
 void options_repeat(const struct options *options, struct strv *words)
 {
+    if (options->client)
+        strv_add(words, "--client", options->client);
     if (options->profile)
         repeat_path(words, "--profile", options->profile,
                     strchr(options->profile, '/') || ends_with(options->profile, ".json"));

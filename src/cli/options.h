@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "base/strv.h"
+#include "base/json.h"
 
 #define MAX_REPEATS 256
 
@@ -21,7 +21,7 @@ struct flag {
 };
 
 struct options {
-    const char *profile, *workspace, *python, *wait, *runtime; /* as given, or NULL */
+    const char *profile, *workspace, *python, *wait, *runtime, *client; /* as given, or NULL */
     struct words allow_host;
     bool text_only;
     char **operands; /* within argv */
@@ -30,6 +30,11 @@ struct options {
 
 /* `own` may be NULL. Exits after --help, and with a message on bad usage. */
 struct options options_parse(int argc, char **argv, const struct flag *own, int max_operands);
+
+/* These exit on bad usage. `asker` is the subcommand or option that takes the client's name, and
+ * the caller frees its definition. */
+double options_wait(const struct options *options, double usual);
+cJSON *options_client(const char *name, const char *asker);
 
 /* The same options as words for another command line, with paths made absolute. */
 void options_repeat(const struct options *options, struct strv *words);

@@ -2,20 +2,28 @@
 #include "cli/cli.h"
 #include "mcp/server.h"
 
-#include <math.h>
 #include <unistd.h>
 
 /* Under the 60 s after which many clients give up on a call. */
 #define DEFAULT_WAIT_SECONDS 50
 
-static double parse_wait(const char *text)
+static double number_in(const cJSON *object, const char *key)
 {
-    char *end;
-    double seconds = strtod(text, &end);
+    return json_get(object, key) ? json_get(object, key)->valuedouble : 0;
+}
 
-    if (end == text || *end || !isfinite(seconds) || seconds < 0)
-        usage_error("--wait takes a number of seconds, not '%s'", text);
-    return seconds;
+/* Its strings are borrowed. */
+static struct client_traits traits_of(const cJSON *serve)
+{
+    return (struct client_traits){
+        .max_wait = number_in(serve, "max_wait"),
+        .max_output = (size_t)number_in(serve, "max_output"),
+        .hides_tasks = cJSON_IsTrue(json_get(serve, "hides_tasks")),
+        .garbles_errors = cJSON_IsTrue(json_get(serve, "garbles_errors")),
+        .conversation_key = json_get_string(serve, "conversation_key"),
+        .load_key = json_get_string(serve, "load_key"),
+        .advice = json_get_string(serve, "advice"),
+    };
 }
 
 static void on_end(void *data)
@@ -26,12 +34,17 @@ static void on_end(void *data)
 int serve_main(int argc, char **argv)
 {
     struct options options = options_parse(argc, argv, NULL, 0);
+    cleanup_json cJSON *client = options.client ? options_client(options.client, "--client") : NULL;
+    const cJSON *serve = json_get(client, "serve");
     struct toolbox_options tools = {
-        .default_wait = options.wait ? parse_wait(options.wait) : DEFAULT_WAIT_SECONDS,
+        .default_wait = options_wait(&options, number_in(serve, "wait") ?: DEFAULT_WAIT_SECONDS),
+        .client = traits_of(serve),
     };
     struct error err;
     struct app app;
 
+    /* None of them shows a model more for structuredContent, and some show it less. */
+    options.text_only |= client != NULL;
     if (app_open_as_asked(&app, &options, tools, &err) < 0)
         return unable(&err);
     if (isatty(STDIN_FILENO))

@@ -6,6 +6,7 @@
 #include "net/hello.h"
 
 #include <errno.h>
+#include <stdio.h>
 
 #define HEAD_MS 60000         /* for a whole request head or TLS hello, however it trickles in */
 #define HALF_CLOSED_MS 300000 /* of silence, once one side has finished */
@@ -22,11 +23,12 @@ enum connection_step {
 struct connection {
     struct proxy *proxy;
     struct connection_owner *owner; /* NULL once it has gone */
-    struct egress_policy *policy;
     enum connection_step (*phase)(struct connection *connection);
     struct wire client, origin;
     struct host target;
     bool is_service, is_tunnel;
+    bool is_listed;     /* its target was, rather than allowed by the owner */
+    uint16_t published; /* the port, if it came from the host */
     const struct upstream *upstream;
     struct dial *dial;
     struct exchange exchange;
@@ -319,7 +321,8 @@ static enum connection_step begin_dial(struct connection *connection, bool is_tu
 {
     struct proxy *proxy = connection->proxy;
     struct dial_spec spec = {
-        .policy = connection->policy,
+        .allowed = &proxy->allowed,
+        .profile = proxy->profile,
         .target = connection->target,
         .upstream = upstreams_pick(&proxy->upstreams, &connection->target, is_tunnel),
         .is_tunnel = is_tunnel,
@@ -343,20 +346,38 @@ static enum connection_step open_tunnel(struct connection *connection,
     return STEP_AGAIN;
 }
 
+/* A request must not be sent once its sender has given up, and perhaps sent it again. */
+static enum connection_step await_verdict(struct connection *connection)
+{
+    struct wire *client = &connection->client;
+
+    if (wire_gather(client, HEAD_MAX_BYTES) || client->in.len >= HEAD_MAX_BYTES)
+        return STEP_WAIT;
+    return deny(connection, "the code stopped waiting while the user was being asked");
+}
+
 static enum connection_step serve_request(struct connection *connection,
                                           const struct http_request *request)
 {
-    struct egress_decision decision;
+    struct connection_owner *owner = connection->owner;
+    enum verdict verdict = VERDICT_ALLOW;
     struct error why;
 
     connection->target = request->target;
-    connection->policy->decide(connection->policy, &request->target, &decision);
-    if (!decision.allowed)
-        return deny(connection, decision.why.text);
+    connection->is_listed = allow_list_has(&connection->proxy->allowed, &request->target);
     if (!http_host_agrees(request)) {
         fail(&why, -EACCES, "its Host header is that of another host, %s",
              host_text(&request->named).text);
         return deny(connection, why.text);
+    }
+    if (!connection->is_listed)
+        verdict = owner->judge(owner, &request->target, &why);
+    if (verdict == VERDICT_DENY)
+        return deny(connection, why.text);
+    if (verdict == VERDICT_WAIT) {
+        timer_stop(&connection->deadline);
+        connection->phase = await_verdict;
+        return STEP_AGAIN;
     }
     if (!connection->origin.poll)
         return begin_dial(connection, connection->is_tunnel || request->is_connect);
@@ -385,26 +406,70 @@ static enum connection_step read_request(struct connection *connection)
     return is_open ? STEP_WAIT : STEP_CLOSE;
 }
 
-void connection_start(struct proxy *proxy, struct connection_owner *owner, int fd,
-                      const struct host *service)
+bool connections_have_room(const struct proxy *proxy, const struct connection_owner *owner)
+{
+    return owner->connection_count < MAX_CONNECTIONS &&
+           proxy->connection_count < MAX_CONNECTIONS_IN_ALL;
+}
+
+static struct connection *connection_new(struct proxy *proxy, struct connection_owner *owner)
 {
     struct connection *connection = xnew(struct connection);
 
     connection->proxy = proxy;
     connection->owner = owner;
-    connection->policy = owner->policy;
     owner->connection_count++;
     proxy->connection_count++;
     LIST_INSERT_HEAD(&proxy->connections, connection, link);
+    return connection;
+}
+
+void connection_start(struct proxy *proxy, struct connection_owner *owner, int fd,
+                      const struct host *service)
+{
+    struct connection *connection = connection_new(proxy, owner);
 
     if (wire_open(&connection->client, proxy->loop, fd, advance, connection) < 0) {
         close_connection(connection);
     } else if (service) {
-        connection->is_service = true;
+        connection->is_service = connection->is_listed = true;
         connection->target = *service;
         begin_dial(connection, true);
     } else {
         carry_out(connection, await_request(connection));
+    }
+}
+
+void connection_join(struct proxy *proxy, struct connection_owner *owner, int visitor, int inside,
+                     uint16_t port)
+{
+    struct connection *connection = connection_new(proxy, owner);
+    int first = wire_open(&connection->client, proxy->loop, visitor, advance, connection);
+    int second = wire_open(&connection->origin, proxy->loop, inside, advance, connection);
+
+    connection->published = port;
+    carry_out(connection, first < 0 || second < 0 ? STEP_ABORT : begin_relay(connection));
+}
+
+bool proxy_publishes(const struct proxy *proxy, uint16_t port)
+{
+    char text[sizeof "65535"];
+
+    snprintf(text, sizeof text, "%u", port);
+    return strv_contains(&proxy->published, text);
+}
+
+void connections_review(struct proxy *proxy)
+{
+    struct connection *connection, *next;
+
+    LIST_FOREACH_SAFE(connection, &proxy->connections, link, next) {
+        if (connection->phase == await_verdict)
+            carry_out(connection, await_request(connection));
+        else if (connection->published ? !proxy_publishes(proxy, connection->published)
+                                       : connection->is_listed &&
+                                             !allow_list_has(&proxy->allowed, &connection->target))
+            abort_connection(connection);
     }
 }
 

@@ -3,6 +3,7 @@
 #include "base/fd.h"
 #include "base/timer.h"
 #include "egress/lookup.h"
+#include "grants/grants.h"
 #include "net/http.h"
 
 /* Within a run's usual timeout, so that the run hears why. */
@@ -132,10 +133,10 @@ static void try_next(void *data)
 static void deny(struct dial *dial, const struct lookup_address *refused)
 {
     struct host literal = host_of_address(&refused->address, dial->peer->port);
+    cleanup_free char *advice = grant_advice(dial->spec.profile, allow_entry_for(&literal).text);
     cleanup_free char *why =
-        xasprintf("it resolves to the %s address %s, which the user would have to allow too, with "
-                  "--allow-host %s",
-                  address_class_name(refused->class), literal.name, allow_entry_for(&literal).text);
+        xasprintf("it resolves to the %s address %s. To allow that too, the user would have to %s",
+                  address_class_name(refused->class), literal.name, advice);
 
     finish(dial, (struct dial_result){ .is_denied = true, .why = why });
 }
@@ -147,8 +148,8 @@ static void check_addresses(struct dial *dial, const struct lookup_answer *answe
         const struct lookup_address *entry = &answer->addresses[i];
 
         /* The user's own proxy may be anywhere. */
-        if (dial->spec.upstream || dial->spec.policy->admits(dial->spec.policy, &entry->address,
-                                                             entry->class, dial->peer->port))
+        if (dial->spec.upstream ||
+            allow_list_admits(dial->spec.allowed, &entry->address, entry->class, dial->peer->port))
             dial->found.addresses[dial->found.count++] = *entry;
     }
     if (dial->found.count)

@@ -1,16 +1,18 @@
-/* Opens a connection to a listed target. A name is looked up once, and the very addresses that were
- * checked are tried in turn. */
+/* Opens a connection to an allowed target. A name is looked up once, and the very addresses that
+ * were checked are tried in turn. */
 #pragma once
 
-#include "egress/policy.h"
 #include "egress/upstream.h"
 #include "egress/wire.h"
+#include "net/allow.h"
+#include "profile/profile.h"
 
 struct dial;
 
 /* All that it points to must outlast the dial. */
 struct dial_spec {
-    struct egress_policy *policy;
+    const struct allow_list *allowed;
+    const struct profile *profile;
     struct host target;
     const struct upstream *upstream; /* to connect to instead, or NULL */
     bool is_tunnel;                  /* ask the upstream proxy for one */

@@ -2,23 +2,20 @@
 
 #include "base/clock.h"
 #include "base/fd.h"
-#include "egress/connection.h"
+#include "egress/listener.h"
+#include "egress/port_table.h"
+#include "egress/publish.h"
 #include "net/http.h"
-
-#define MAX_CONNECTIONS 256 /* for one sandbox */
-#define MAX_CONNECTIONS_IN_ALL 1024
-#define ACCEPTS_PER_TURN 16
-#define ACCEPT_RETRY_MS 100
 
 /* So many targets are always reported when first seen, whatever the flood. */
 #define MAX_REMEMBERED 256
 #define MAX_REPEATS_PER_SECOND 500
 
-struct listener {
-    struct gateway *gateway;
-    const struct host *local;
-    struct wire wire;
-    struct timer retry;
+/* A listener inside the sandbox: the proxy's, or one that leads to a service on the host. */
+struct entrance {
+    struct listener listener; /* stays closed if it could not be opened */
+    bool is_proxy, is_new;
+    TAILQ_ENTRY(entrance) link;
 };
 
 struct report_budget {
@@ -29,11 +26,16 @@ struct report_budget {
 
 struct gateway {
     struct proxy *proxy;
+    struct sandbox *sandbox;
     struct connection_owner owner;
-    struct listener *listeners;
-    size_t listener_count;
+    TAILQ_HEAD(, entrance) entrances;
+    struct socket_request request;
+    uint64_t generation;         /* of the rules that those follow */
+    struct publisher *publisher; /* once the first request has been answered */
+    int port_table;
+    struct strv problems; /* sentences that the next scan gives */
     struct report_budget allowed, denied;
-    gateway_fn *on_connection;
+    const struct gateway_events *events;
     void *data;
 };
 
@@ -59,35 +61,28 @@ static void on_connection(struct connection_owner *owner, const struct host *tar
     struct host_text text = host_text(target);
 
     if (may_report(allowed ? &gateway->allowed : &gateway->denied, text.text))
-        gateway->on_connection(gateway->data, text.text, allowed, notice);
+        gateway->events->on_connection(gateway->data, text.text, allowed, notice);
 }
 
-static bool is_for_proxy(const struct listener *listener)
+static enum verdict judge(struct connection_owner *owner, const struct host *target,
+                          struct error *why)
 {
-    return listener == listener->gateway->listeners;
+    struct gateway *gateway = container_of(owner, struct gateway, owner);
+
+    return gateway->events->judge(gateway->data, target, why);
 }
 
 /* One made by `localhost` leads to whichever loopback address the host's service is on. */
-static struct host service_of(const struct listener *listener)
+static struct host service_at(const struct gateway *gateway, const struct host *local)
 {
-    struct egress_policy *policy = listener->gateway->owner.policy;
-    const struct host *local = listener->local;
     struct host localhost = { .name = "localhost", .port = local->port };
     bool is_usual = address_equal(&local->address, &address_loopback_v4) ||
                     address_equal(&local->address, &address_loopback_v6);
-    struct egress_decision decision;
 
-    policy->decide(policy, &localhost, &decision);
-    return is_usual && decision.allowed ? localhost : *local;
+    return is_usual && allow_list_has(&gateway->proxy->allowed, &localhost) ? localhost : *local;
 }
 
-static bool has_room(const struct gateway *gateway)
-{
-    return gateway->owner.connection_count < MAX_CONNECTIONS &&
-           gateway->proxy->connection_count < MAX_CONNECTIONS_IN_ALL;
-}
-
-static void turn_away(struct listener *listener, int fd)
+static void turn_away(struct gateway *gateway, const struct entrance *entrance, int fd)
 {
     cleanup_free char *notice =
         xasprintf("A connection was denied: too many are open. A sandbox may have %d, and all "
@@ -95,100 +90,185 @@ static void turn_away(struct listener *listener, int fd)
                   MAX_CONNECTIONS, MAX_CONNECTIONS_IN_ALL);
     cleanup_buf struct buf answer = { 0 };
 
-    on_connection(&listener->gateway->owner, listener->local, false, notice);
-    if (is_for_proxy(listener)) {
+    on_connection(&gateway->owner, &entrance->listener.local, false, notice);
+    if (entrance->is_proxy) {
         http_add_refusal(&answer, "503 Service Unavailable", notice);
         send(fd, answer.data, answer.len, MSG_NOSIGNAL);
     }
     close(fd);
 }
 
-static void admit(struct listener *listener, int fd)
+static bool is_wanted(const struct gateway *gateway, const struct entrance *entrance)
 {
-    struct gateway *gateway = listener->gateway;
-    struct host service = service_of(listener);
-
-    connection_start(gateway->proxy, &gateway->owner, fd, is_for_proxy(listener) ? NULL : &service);
+    return entrance->is_proxy ||
+           allow_list_has(&gateway->proxy->allowed, &entrance->listener.local);
 }
 
-static int accept_one(const struct listener *listener)
+static void on_accepted(struct listener *listener, int fd)
 {
-    int fd = accept4(listener->wire.fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+    struct entrance *entrance = container_of(listener, struct entrance, listener);
+    struct gateway *gateway = listener->data;
+    struct host service = service_at(gateway, &listener->local);
 
-    return fd < 0 ? -errno : fd;
-}
-
-static void on_acceptable(void *data)
-{
-    struct listener *listener = data;
-    struct gateway *gateway = listener->gateway;
-    int fd = 0;
-
-    for (int i = 0; i < ACCEPTS_PER_TURN && (fd = accept_one(listener)) >= 0; i++)
-        (has_room(gateway) ? admit : turn_away)(listener, fd);
-
-    /* Out of descriptors, the socket would stay readable and the loop would spin. */
-    if (fd < 0 && fd != -EAGAIN)
-        timer_start(&listener->retry, gateway->proxy->loop, ACCEPT_RETRY_MS, on_acceptable,
-                    listener);
+    if (!is_wanted(gateway, entrance))
+        close(fd);
+    else if (connections_have_room(gateway->proxy, &gateway->owner))
+        connection_start(gateway->proxy, &gateway->owner, fd, entrance->is_proxy ? NULL : &service);
     else
-        listener->wire.wanted = UV_READABLE;
-    wire_wait(&listener->wire);
+        turn_away(gateway, entrance, fd);
 }
 
-int gateway_open(struct egress *egress, const int *fds, gateway_fn *callback, void *data,
-                 struct gateway **ret)
+static void add_entrance(struct gateway *gateway, const struct host *local, bool is_proxy)
 {
-    struct gateway *gateway = xnew(struct gateway);
-    int r = 0;
+    struct entrance *entrance;
 
-    *gateway = (struct gateway){
-        .proxy = egress_proxy(egress),
-        .owner = { on_connection, egress_policy(egress) },
-        .on_connection = callback,
-        .data = data,
-    };
-
-    const struct host *addresses = egress_addresses(egress, &gateway->listener_count);
-    gateway->listeners = xcalloc(gateway->listener_count, sizeof *gateway->listeners);
-    for (size_t i = 0; i < gateway->listener_count; i++) {
-        struct listener *listener = &gateway->listeners[i];
-
-        *listener = (struct listener){ .gateway = gateway, .local = &addresses[i] };
-        if (fds[i] >= 0)
-            r = wire_open(&listener->wire, gateway->proxy->loop, fds[i], on_acceptable, listener)
-                    ?: r;
-        listener->wire.wanted = UV_READABLE;
-        wire_wait(&listener->wire);
-    }
-    if (r < 0)
-        gateway_free(gateway);
-    else
-        *ret = gateway;
-    return r;
+    TAILQ_FOREACH(entrance, &gateway->entrances, link)
+        if (entrance->listener.local.port == local->port &&
+            streq(entrance->listener.local.name, local->name))
+            return;
+    entrance = xnew(struct entrance);
+    *entrance = (struct entrance){ { *local, on_accepted, gateway }, is_proxy, .is_new = true };
+    TAILQ_INSERT_TAIL(&gateway->entrances, entrance, link);
 }
 
 /* Code may connect to a service, write and exit before the loop has so much as accepted. */
-static void close_listener(struct listener *listener)
+static void remove_entrance(struct gateway *gateway, struct entrance *entrance)
 {
+    struct listener *listener = &entrance->listener;
     int fd;
 
-    if (listener->wire.poll && !is_for_proxy(listener))
-        while (has_room(listener->gateway) && (fd = accept_one(listener)) >= 0)
-            admit(listener, fd);
-    wire_close(&listener->wire);
-    timer_done(&listener->retry);
+    if (listener->wire.poll && !entrance->is_proxy && is_wanted(gateway, entrance))
+        while (connections_have_room(gateway->proxy, &gateway->owner) &&
+               (fd = listener_accept(listener)) >= 0)
+            on_accepted(listener, fd);
+    listener_close(listener);
+    TAILQ_REMOVE(&gateway->entrances, entrance, link);
+    free(entrance);
+}
+
+static int open_entrance(struct gateway *gateway, struct entrance *entrance, int fd)
+{
+    int r = listener_open(&entrance->listener, gateway->proxy->loop, fd);
+
+    if (r < 0 && r != -EAFNOSUPPORT)
+        strv_addf(&gateway->problems,
+                  "The user's %s is allowed, but cannot appear in this sandbox: %s. Use another "
+                  "session.",
+                  host_text(&entrance->listener.local).text, uv_strerror(r));
+    entrance->is_new = false;
+    return entrance->is_proxy && fd >= 0 ? r : 0;
+}
+
+static void on_sockets(struct socket_request *request, const int *fds, const char *why)
+{
+    struct gateway *gateway = container_of(request, struct gateway, request);
+    struct entrance *entrance;
+    size_t at = 0;
+    int r = 0;
+
+    if (fds && !gateway->publisher) {
+        gateway->publisher = publisher_new(gateway->proxy, &gateway->owner, gateway->sandbox);
+        gateway->port_table = fds[at++];
+    }
+    TAILQ_FOREACH(entrance, &gateway->entrances, link)
+        if (fds && entrance->is_new && at < SANDBOX_MAX_SOCKETS)
+            r = open_entrance(gateway, entrance, fds[at++]) ?: r;
+    gateway->events->on_synced(gateway->data, r < 0 ? uv_strerror(r) : why);
+}
+
+static void match_rules(struct gateway *gateway)
+{
+    const struct allow_list *allowed = &gateway->proxy->allowed;
+    struct entrance *entrance, *next;
+
+    TAILQ_FOREACH_SAFE(entrance, &gateway->entrances, link, next)
+        if (!is_wanted(gateway, entrance))
+            remove_entrance(gateway, entrance);
+    for (size_t i = 0; i < allowed->count; i++)
+        if (allowed->rules[i].host.is_address && host_is_loopback(&allowed->rules[i].host))
+            add_entrance(gateway, &allowed->rules[i].host, false);
+    gateway->generation = gateway->proxy->generation;
+}
+
+int gateway_sync(struct gateway *gateway)
+{
+    int families[SANDBOX_MAX_SOCKETS] = { AF_NETLINK };
+    size_t count = !gateway->publisher;
+    struct entrance *entrance;
+
+    if (gateway->request.job)
+        return -EINPROGRESS;
+    if (gateway->generation != gateway->proxy->generation)
+        match_rules(gateway);
+    TAILQ_FOREACH(entrance, &gateway->entrances, link)
+        if (entrance->is_new && count < ARRAY_LEN(families))
+            families[count++] = address_family(&entrance->listener.local.address);
+    if (count == 0)
+        return 0;
+    return sandbox_make_sockets(gateway->sandbox, families, count, &gateway->request)
+               ?: -EINPROGRESS;
+}
+
+static void on_port(void *data, const struct host *local)
+{
+    struct gateway *gateway = data;
+    const struct entrance *entrance;
+
+    TAILQ_FOREACH(entrance, &gateway->entrances, link)
+        if (entrance->listener.wire.poll && entrance->listener.local.port == local->port)
+            return;
+    publisher_note_port(gateway->publisher, local);
+}
+
+void gateway_scan(struct gateway *gateway, struct strv *notices)
+{
+    if (gateway->port_table >= 0 && port_table_read(gateway->port_table, on_port, gateway) < 0) {
+        close_fd(&gateway->port_table);
+        strv_add(&gateway->problems,
+                 "No port of this sandbox can be published: code listens on thousands, or the "
+                 "kernel lacks the module tcp_diag.");
+    }
+    publisher_update(gateway->publisher, notices);
+    if (notices) {
+        strv_add_all(notices, &gateway->problems);
+        strv_done(&gateway->problems);
+    }
+}
+
+struct gateway *gateway_new(struct egress *egress, struct sandbox *sandbox,
+                            const struct gateway_events *events, void *data)
+{
+    struct gateway *gateway = xnew(struct gateway);
+
+    *gateway = (struct gateway){
+        .proxy = &egress->proxy,
+        .sandbox = sandbox,
+        .owner = { on_connection, judge },
+        .request.on_made = on_sockets,
+        .port_table = -1,
+        .events = events,
+        .data = data,
+    };
+    TAILQ_INIT(&gateway->entrances);
+    if (profile_has_proxy(egress->proxy.profile))
+        add_entrance(gateway, &egress->address, true);
+    return gateway;
 }
 
 void gateway_free(struct gateway *gateway)
 {
+    struct entrance *entrance, *next;
+
     if (!gateway)
         return;
-    for (size_t i = 0; i < gateway->listener_count; i++)
-        close_listener(&gateway->listeners[i]);
+    sandbox_abandon_request(&gateway->request);
+    TAILQ_FOREACH_SAFE(entrance, &gateway->entrances, link, next)
+        remove_entrance(gateway, entrance);
+    publisher_free(gateway->publisher);
+    close_fd(&gateway->port_table);
     connections_disown(gateway->proxy, &gateway->owner);
+    strv_done(&gateway->problems);
     strv_done(&gateway->allowed.seen);
     strv_done(&gateway->denied.seen);
-    free(gateway->listeners);
     free(gateway);
 }

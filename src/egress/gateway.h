@@ -2,6 +2,7 @@
 #pragma once
 
 #include "egress/egress.h"
+#include "sandbox/sandbox.h"
 
 struct gateway;
 
@@ -9,9 +10,27 @@ struct gateway;
  * a sentence for the model, or NULL. */
 typedef void gateway_fn(void *data, const char *target, bool allowed, const char *notice);
 
-/* Takes over `fds`, even if it fails: for each of egress_addresses() a listening socket, or -1. */
-int gateway_open(struct egress *egress, const int *fds, gateway_fn *callback, void *data,
-                 struct gateway **ret);
+/* Decides on a target that is not listed. To deny it, sets `why` to a clause. */
+typedef enum verdict gateway_judge_fn(void *data, const struct host *target, struct error *why);
+
+struct gateway_events {
+    /* It has the sockets that gateway_sync() asked for, or else `why` is a clause. The gateway may
+     * be freed from within this one. */
+    void (*on_synced)(void *data, const char *why);
+    gateway_fn *on_connection;
+    gateway_judge_fn *judge;
+};
+
+/* For a sandbox that has said hello, and that outlasts it. */
+struct gateway *gateway_new(struct egress *egress, struct sandbox *sandbox,
+                            const struct gateway_events *events, void *data);
+
+/* Makes its listeners match the rules. -EINPROGRESS until on_synced, and then ask again. */
+int gateway_sync(struct gateway *gateway);
+
+/* Looks for ports on which code listens, and publishes those that may be. Unless `notices` is NULL,
+ * adds a sentence on each that is news. */
+void gateway_scan(struct gateway *gateway, struct strv *notices);
 
 /* Closes its connections, giving what the code has already sent two seconds to leave. No callback
  * follows. Accepts NULL. */

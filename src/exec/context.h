@@ -7,6 +7,7 @@
 #include "branch/branch.h"
 #include "control/stop_switch.h"
 #include "egress/egress.h"
+#include "exec/granted.h"
 #include "exec/monorepo.h"
 #include "exec/python_layers.h"
 #include "exec/software.h"
@@ -14,8 +15,8 @@
 #include "sandbox/sandbox.h"
 #include "workspace/workspace.h"
 
-/* Told that the backend has been probed, that layers are ready, that guarded paths have changed, or
- * that the home has got its first package. A listener only takes note. */
+/* Told that the backend has been probed, that layers are ready, that guarded paths or grants have
+ * changed, or that the home has got its first package. A listener only takes note. */
 struct context_listener {
     void (*on_change)(struct context_listener *listener);
     LIST_ENTRY(context_listener) link;
@@ -49,9 +50,10 @@ struct context {
     struct history *history;     /* with these two, */
     struct branches *branches;   /* NULL in mode read too */
     struct monorepo *monorepo;   /* NULL without a top, or in mode none */
-    struct egress *egress;       /* NULL if no host is allowed */
+    struct egress *egress;       /* NULL if code can have no network sockets */
     struct backend *backend;
 
+    struct granted granted;
     struct software software;
     struct python_layers python_layers;
     struct python python;      /* without a path if there is none, */

@@ -38,6 +38,7 @@ void context_free(struct context *context)
 {
     python_layers_done(&context->python_layers);
     software_done(&context->software);
+    granted_done(&context->granted);
     stop_switch_free(context->stop_switch);
     egress_free(context->egress);
     branches_free(context->branches);
@@ -204,8 +205,9 @@ int context_open(struct context *context, struct error *err)
                                                       context->state_dir, context->profile,
                                                       context_notify, context },
                           &context->monorepo, err);
-    if (r == 0 && !context->egress && context->profile->network.allow.len)
-        r = egress_new(context->loop, context->profile, &context->egress, err);
+    if (r == 0 && !context->egress && context->profile->sandbox.sockets)
+        r = egress_new(context->loop, context->profile, granted_refresh(context), &context->egress,
+                       err);
     if (r == 0 && !context->stop_switch)
         r = stop_switch_listen(context->loop, context->own_dir, context->on_stop, context->data,
                                &context->stop_switch, err);

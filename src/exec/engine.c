@@ -58,14 +58,18 @@ static void start_alone(struct engine *engine, struct run *run)
     runner_begin(runner_new(&engine->runners), run);
 }
 
+static struct session *session_of(const struct engine *engine, const struct run *run)
+{
+    return run->session ? sessions_find(&engine->sessions, run->conversation, run->session) : NULL;
+}
+
 /* Starts every queued run that can start. Nothing it calls comes back into the engine. */
 static void dispatch(struct engine *engine)
 {
     struct run *run, *next;
 
     TAILQ_FOREACH_SAFE(run, &engine->queue, queue_link, next) {
-        struct session *session =
-            run->session ? sessions_find(&engine->sessions, run->session) : NULL;
+        struct session *session = session_of(engine, run);
 
         if (session ? runner_current(session->runner) != NULL
                     : engine->lone_runners >= engine->context->profile->limits.sandboxes)
@@ -116,14 +120,15 @@ int engine_submit(struct engine *engine, const struct run_request *request, stru
                   struct error *err)
 {
     struct session *session =
-        request->session ? sessions_find(&engine->sessions, request->session) : NULL;
+        request->session ? sessions_find(&engine->sessions, request->conversation, request->session)
+                         : NULL;
     bool is_new = request->session && !session;
     struct run_request settled = *request;
 
     int r = check_room(engine, strlen(request->code) + strlen(request->input ?: ""), err)
                 ?: settle_branch(engine, session, &settled.branch, err);
     if (r == 0 && is_new)
-        r = sessions_create(&engine->sessions, settled.session, settled.branch, &session, err);
+        r = sessions_create(&engine->sessions, &settled, &session, err);
     if (r < 0)
         return r;
 
@@ -156,29 +161,31 @@ void engine_keep_run(struct engine *engine, struct run *run)
     run_table_keep_longer(&engine->table, run);
 }
 
-struct session *engine_find_session(const struct engine *engine, const char *name)
+struct session *engine_find_session(const struct engine *engine, uint64_t conversation,
+                                    const char *name)
 {
-    return sessions_find(&engine->sessions, name);
+    return sessions_find(&engine->sessions, conversation, name);
 }
 
-struct session *engine_next_session(const struct engine *engine, const struct session *previous)
+struct session *engine_next_session(const struct engine *engine, uint64_t conversation,
+                                    const struct session *previous)
 {
     struct session *next =
         previous ? TAILQ_NEXT(previous, link) : TAILQ_FIRST(&engine->sessions.all);
 
-    return next && !next->name ? engine_next_session(engine, next) : next;
+    while (next && !(next->name && next->conversation == conversation))
+        next = TAILQ_NEXT(next, link);
+    return next;
 }
 
-void engine_describe_sessions(const struct engine *engine, struct buf *out)
+void engine_describe_sessions(const struct engine *engine, uint64_t conversation, struct buf *out)
 {
-    sessions_describe(&engine->sessions, out);
+    sessions_describe(&engine->sessions, conversation, out);
 }
 
 const struct run *engine_run_ahead(const struct engine *engine, const struct run *run)
 {
-    const struct session *session = run->session && run->status == RUN_RUNNING
-                                        ? sessions_find(&engine->sessions, run->session)
-                                        : NULL;
+    const struct session *session = run->status == RUN_RUNNING ? session_of(engine, run) : NULL;
 
     return session && !run->runner ? runner_current(session->runner) : NULL;
 }
@@ -225,6 +232,16 @@ int engine_feed(struct engine *engine, struct run *run, const char *bytes, size_
     return 0;
 }
 
+void engine_answer(struct engine *engine, struct run *run, const struct host *target,
+                   enum answer answer)
+{
+    const struct session *session = session_of(engine, run);
+    struct runner *runner = run->runner ?: session ? session->runner : NULL;
+    cleanup(consent_done) struct consent ownerless = { engine->context, engine->runners.audit };
+
+    consent_answer(runner ? runner_consent(runner) : &ownerless, run, target, answer);
+}
+
 void engine_stop(struct engine *engine, struct run *run)
 {
     if (run->runner) {
@@ -239,11 +256,14 @@ void engine_stop(struct engine *engine, struct run *run)
 /* The runs and sessions with this session name or on this branch; all of them if neither is set. */
 struct selector {
     const char *session, *branch;
+    uint64_t conversation; /* of the session */
 };
 
-static bool is_selected(const struct selector *which, const char *session, const char *branch)
+static bool is_selected(const struct selector *which, uint64_t conversation, const char *session,
+                        const char *branch)
 {
-    return (!which->session || (session && streq(session, which->session))) &&
+    return (!which->session ||
+            (session && streq(session, which->session) && conversation == which->conversation)) &&
            (!which->branch || (branch && streq(branch, which->branch)));
 }
 
@@ -256,20 +276,22 @@ static void end_selected(struct engine *engine, const struct selector *which, co
     if (engine->is_closing)
         return;
     TAILQ_FOREACH(run, &engine->table.runs, link)
-        if (run->status == RUN_RUNNING && is_selected(which, run->session, run->branch))
+        if (run->status == RUN_RUNNING &&
+            is_selected(which, run->conversation, run->session, run->branch))
             run_notice(run, "%s", notice);
     TAILQ_FOREACH_SAFE(run, &engine->queue, queue_link, next_run) {
-        if (is_selected(which, run->session, run->branch)) {
+        if (is_selected(which, run->conversation, run->session, run->branch)) {
             TAILQ_REMOVE(&engine->queue, run, queue_link);
             TAILQ_INSERT_TAIL(&unstarted, run, queue_link);
             run->status = RUN_CANCELLED;
         }
     }
     TAILQ_FOREACH(run, &engine->alone, queue_link)
-        if (is_selected(which, NULL, run->branch))
+        if (is_selected(which, run->conversation, NULL, run->branch))
             runner_abort(run->runner);
     TAILQ_FOREACH_SAFE(session, &engine->sessions.all, link, next_session)
-        if (session->name && is_selected(which, session->name, session->branch))
+        if (session->name &&
+            is_selected(which, session->conversation, session->name, session->branch))
             session_close(session);
 
     /* Last, since a watcher may come back with a new request. */
@@ -281,7 +303,9 @@ void engine_close_session(struct engine *engine, struct session *session)
 {
     cleanup_free char *name = xstrdup(session->name);
 
-    end_selected(engine, &(struct selector){ .session = name }, "The session was closed.");
+    end_selected(engine,
+                 &(struct selector){ .session = name, .conversation = session->conversation },
+                 "The session was closed.");
 }
 
 static void on_evict(void *data, const char *branch)

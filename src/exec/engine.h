@@ -34,12 +34,14 @@ struct run *engine_next_run(const struct engine *engine, const struct run *previ
 /* Makes it the last to be dropped, as when it has just been asked for. */
 void engine_keep_run(struct engine *engine, struct run *run);
 
-/* Finds an open session, or goes through them from the oldest. */
-struct session *engine_find_session(const struct engine *engine, const char *name);
-struct session *engine_next_session(const struct engine *engine, const struct session *previous);
+/* Finds one of a conversation's open sessions, or goes through them from the oldest. */
+struct session *engine_find_session(const struct engine *engine, uint64_t conversation,
+                                    const char *name);
+struct session *engine_next_session(const struct engine *engine, uint64_t conversation,
+                                    const struct session *previous);
 
 /* Appends their names and how long each has been idle, for an error message. */
-void engine_describe_sessions(const struct engine *engine, struct buf *out);
+void engine_describe_sessions(const struct engine *engine, uint64_t conversation, struct buf *out);
 
 /* The run that a queued one must wait for in its session, or NULL. */
 const struct run *engine_run_ahead(const struct engine *engine, const struct run *run);
@@ -52,6 +54,10 @@ void engine_peek_run(struct run *run);
 
 int engine_feed(struct engine *engine, struct run *run, const char *bytes, size_t len, bool is_last,
                 struct error *err);
+
+/* For a question that a watcher of the run has asked. The run may have ended since. */
+void engine_answer(struct engine *engine, struct run *run, const struct host *target,
+                   enum answer answer);
 
 /* These two end a queued run, and tell its watchers, before they return. */
 void engine_stop(struct engine *engine, struct run *run);

@@ -110,23 +110,31 @@ static void on_connection(void *data, const char *target, bool allowed, const ch
         instance->events->on_connection(instance->data, target, allowed, notice);
 }
 
-static void give_up_on_network(struct instance *instance, const char *cause)
-{
-    cleanup_free char *why = xasprintf("cannot give the sandbox its network: %s", cause);
-
-    give_up(instance, why);
-}
-
-static void on_listening(void *data, const int *fds, const char *why)
+static enum verdict judge(void *data, const struct host *target, struct error *why)
 {
     struct instance *instance = data;
-    struct egress *egress = instance->context->egress;
 
-    int r = fds ? gateway_open(egress, fds, on_connection, instance, &instance->gateway) : 0;
-    if (instance->gateway)
-        advance(instance);
-    else
-        give_up_on_network(instance, why ?: strerror(-r));
+    if (instance->events->judge)
+        return instance->events->judge(instance->data, target, why);
+    fail(why, 0, "it is not listed");
+    return VERDICT_DENY;
+}
+
+static int fail_on_network(struct error *err, const char *cause)
+{
+    return fail(err, -EIO, "cannot give the sandbox its network: %s", cause);
+}
+
+static void on_synced(void *data, const char *why)
+{
+    struct error err;
+
+    if (why) {
+        fail_on_network(&err, why);
+        give_up(data, err.text);
+    } else {
+        advance(data);
+    }
 }
 
 static void on_ended(void *data, const char *why)
@@ -162,7 +170,7 @@ static int await_branch(struct instance *instance)
 
 static int start(struct instance *instance, struct error *err)
 {
-    static const struct sandbox_events events = { on_settled, on_frame, on_listening, on_ended };
+    static const struct sandbox_events events = { on_settled, on_frame, on_ended };
     struct context *context = instance->context;
 
     int r = backend_prepare(context->backend, err) ?: await_branch(instance);
@@ -243,14 +251,19 @@ static int guard(struct instance *instance, bool is_first, struct error *err)
     return 0;
 }
 
-static void ask_for_listeners(struct instance *instance)
+/* 0 once it has the listeners that the rules call for. */
+static int connect_network(struct instance *instance, struct error *err)
 {
-    size_t count;
-    const struct host *addresses = egress_addresses(instance->context->egress, &count);
+    static const struct gateway_events events = { on_synced, on_connection, judge };
+    struct egress *egress = instance->context->egress;
 
-    int r = sandbox_listen(instance->sandbox, addresses, count);
-    if (r < 0)
-        give_up_on_network(instance, strerror(-r));
+    if (!egress)
+        return 0;
+    if (!instance->gateway)
+        instance->gateway = gateway_new(egress, instance->sandbox, &events, instance);
+
+    int r = gateway_sync(instance->gateway);
+    return r == 0 || r == -EINPROGRESS ? r : fail_on_network(err, strerror(-r));
 }
 
 static void follow_activity(struct instance *instance)
@@ -328,7 +341,6 @@ static bool retire_if_unfit(struct instance *instance)
 /* The life of a sandbox, a step at a time. -EINPROGRESS if there is something to wait for. */
 static int take_step(struct instance *instance, struct error *err)
 {
-    bool has_network = instance->context->egress;
     int r = 0;
 
     if (instance->state == INSTANCE_FAILED ||
@@ -356,17 +368,14 @@ static int take_step(struct instance *instance, struct error *err)
         return r;
     case INSTANCE_STARTING:
         set_state(instance, INSTANCE_GUARDING, NULL);
-        if ((r = guard(instance, true, err)) == 0 && has_network)
-            ask_for_listeners(instance);
-        return r;
+        return guard(instance, true, err) ?: connect_network(instance, err);
     case INSTANCE_GUARDING:
         set_state(instance, INSTANCE_CONNECTING, NULL);
         return 0;
     case INSTANCE_CONNECTING:
-        if (has_network && !instance->gateway)
-            return -EINPROGRESS;
-        set_state(instance, INSTANCE_COLD, NULL);
-        return 0;
+        if ((r = connect_network(instance, err)) == 0)
+            set_state(instance, INSTANCE_COLD, NULL);
+        return r;
     case INSTANCE_COLD:
         if (must_stay_cold(instance))
             return -EINPROGRESS;
@@ -374,6 +383,8 @@ static int take_step(struct instance *instance, struct error *err)
         set_state(instance, INSTANCE_WARM, NULL);
         return 0;
     default:
+        if ((r = connect_network(instance, err)) < 0)
+            return r;
         if (!instance->is_awaited || !sandbox_has_guest(instance->sandbox))
             return -EINPROGRESS;
         if (instance->state == INSTANCE_WARM)
@@ -486,6 +497,7 @@ void instance_await(struct instance *instance)
     if (workspace && instance->sandbox && !instance->plan.runtime->traits.has_fixed_mounts)
         instance->must_guard_again = tree_remote_file_system(workspace_tree(workspace));
     instance->must_guard_again |= instance->has_stale_layers;
+    granted_refresh(instance->context);
     context_recheck(instance->context);
     instance->is_awaited = true;
     catch_up(instance);
@@ -504,6 +516,12 @@ bool instance_is_warm(const struct instance *instance)
 bool instance_has_python(const struct instance *instance)
 {
     return instance->python;
+}
+
+void instance_scan_ports(struct instance *instance, struct strv *notices)
+{
+    if (instance->gateway)
+        gateway_scan(instance->gateway, notices);
 }
 
 struct branch *instance_branch(struct instance *instance)

@@ -11,7 +11,8 @@ struct instance;
 struct instance_events {
     void (*on_ready)(void *data);
     void (*on_frame)(void *data, const struct frame *frame);
-    gateway_fn *on_connection; /* may be NULL until code has run */
+    gateway_fn *on_connection; /* may be NULL until code has run, */
+    gateway_judge_fn *judge;   /* like this */
     /* As for a sandbox, though there may never have been one. */
     void (*on_ended)(void *data, const char *why);
 };
@@ -37,6 +38,7 @@ bool instance_is_warm(const struct instance *instance);
 bool instance_has_python(const struct instance *instance);
 
 /* Valid from on_ready on. */
+void instance_scan_ports(struct instance *instance, struct strv *notices); /* as gateway_scan() */
 struct sandbox *instance_sandbox(struct instance *instance);
 struct activity *instance_activity(struct instance *instance);
 struct branch *instance_branch(struct instance *instance);     /* or NULL */

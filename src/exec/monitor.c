@@ -122,6 +122,7 @@ static void on_tick(void *data)
         breach = BREACH_DISK;
 
     schedule(monitor, is_working);
+    monitor->on_tick(monitor->data);
     if (breach)
         monitor->on_breach(monitor->data, breach);
 }

@@ -12,6 +12,7 @@ struct monitor {
     struct activity *activity;
     /* Comes from the loop, and again if the limit is met again. */
     void (*on_breach)(void *data, enum breach breach);
+    void (*on_tick)(void *data); /* at each look, for what else must be looked at */
     void *data;
 
     struct timer timer;

@@ -18,6 +18,7 @@ struct run *run_new(const struct run_request *request, struct output_store *stor
     run->script = request->script;
     run->timeout = request->timeout;
     run->session = xstrdup_or_null(request->session);
+    run->conversation = request->conversation;
     run->branch = xstrdup_or_null(request->branch);
     run->traceparent = xstrdup_or_null(request->traceparent);
     buf_add_str(&run->code, request->code);

@@ -7,6 +7,7 @@
 #include "gitsync/record.h"
 #include "index/changes.h"
 #include "limits/usage.h"
+#include "net/host.h"
 #include "output/output.h"
 #include "profile/profile.h"
 #include "protocol/frame.h"
@@ -41,6 +42,7 @@ struct run_request {
     bool interactive;        /* more input may follow */
     double timeout;          /* seconds */
     const char *session;     /* or NULL */
+    uint64_t conversation;   /* within which the session has that name */
     const char *branch;      /* or NULL */
     const char *traceparent; /* or NULL */
 };
@@ -51,9 +53,22 @@ struct run_cursor {
     size_t images;
 };
 
+/* What a person said when asked about a host. */
+enum answer {
+    ANSWER_NONE,
+    ANSWER_NO,
+    ANSWER_ONCE,
+    ANSWER_ALWAYS,
+};
+
 struct run_watcher {
     /* The watcher has been taken off the list. */
     void (*on_ended)(struct run_watcher *watcher);
+    /* False if it cannot ask the person now; may be NULL. The answer goes to engine_answer(), and
+     * a watcher that leaves first must give ANSWER_NONE. */
+    bool (*ask)(struct run_watcher *watcher, const struct host *target);
+    /* No connection waits for that answer any longer. */
+    void (*on_question_closed)(struct run_watcher *watcher);
     LIST_ENTRY(run_watcher) link;
 };
 
@@ -76,6 +91,7 @@ struct run {
     const struct profile_language *script;
     double timeout;
     char *session, *branch, *traceparent;
+    uint64_t conversation;
     struct buf code, input;            /* until they are sent */
     uint64_t input_bytes, input_taken; /* ever given, and passed on to the code */
     bool input_has_ended;

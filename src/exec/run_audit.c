@@ -194,15 +194,25 @@ void run_audit_end(struct run_audit *audit, struct run *run)
     append(audit, run, record);
 }
 
-void run_audit_between_runs(struct run_audit *audit, const struct notices *notices)
+void run_audit_answer(struct run_audit *audit, struct run *run, const char *host,
+                      const char *answer)
 {
-    char id[sizeof((struct run *)NULL)->id] = "n";
-
     if (audit->context->profile->audit.mode == AUDIT_OFF)
         return;
-    random_id(id + 1, sizeof id - 1);
 
-    cleanup_json cJSON *record = audit_record_new("notice", id);
+    cleanup_json cJSON *safe = safe_string(&audit->host_secrets, host, strlen(host), SIZE_MAX);
+    cleanup_json cJSON *record = audit_grant_new(safe->valuestring, answer);
+    cJSON_AddStringToObject(record, "asked_by", run->id);
+    add_name(audit, record, "session", run->session);
+    append(audit, run, record);
+}
+
+void run_audit_between_runs(struct run_audit *audit, const struct notices *notices)
+{
+    if (audit->context->profile->audit.mode == AUDIT_OFF)
+        return;
+
+    cleanup_json cJSON *record = audit_record_new("notice", NULL);
     add_notices(audit, record, notices);
     append(audit, NULL, record);
 }

@@ -17,5 +17,9 @@ void run_audit_begin(struct run_audit *audit, struct run *run);
 /* For a run that run_audit_begin() has seen, once it has its status. */
 void run_audit_end(struct run_audit *audit, struct run *run);
 
+/* For a yes to the run's question. `answer` is "once" or "always". */
+void run_audit_answer(struct run_audit *audit, struct run *run, const char *host,
+                      const char *answer);
+
 /* For what happens while no run is going, and none may follow. */
 void run_audit_between_runs(struct run_audit *audit, const struct notices *notices);

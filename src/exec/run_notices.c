@@ -120,6 +120,10 @@ void run_notices_warn(struct context *context, struct run *run)
         warn_of_workspace(context, run);
     if (run->started_at)
         software_warn(context, &run->notices);
+    if (context->granted.problem) {
+        run_notice(run, "%s. Tell the user.", context->granted.problem);
+        free(take_ptr(context->granted.problem));
+    }
     if (!given->of_python && context->python.warning && run->started_at) {
         run_notice(run, "Using %s: %s", context->python.path, context->python.warning);
         given->of_python = true;

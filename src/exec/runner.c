@@ -58,6 +58,7 @@ struct runner {
     struct monitor monitor;    /* has a sandbox once code has run in this instance */
     LIST_HEAD(, run) printing; /* the runs that this instance may still send output for */
     struct git_use git;
+    struct consent consent;
     bool lacks_threads;   /* since a restore */
     bool has_checkpoints; /* in memory */
     double evicted_at;
@@ -166,6 +167,7 @@ static void escalate(void *data)
 {
     struct runner *runner = data;
 
+    consent_end_run(&runner->consent);
     runner->force = MIN(runner->force + 1, FORCE_END_SANDBOX);
     if (runner->force == FORCE_END_SANDBOX) {
         sandbox_kill(sandbox_of(runner));
@@ -213,6 +215,37 @@ static void on_counted(void *data)
         count_down(runner);
     else
         runner_stop(runner, RUN_TIMEOUT);
+}
+
+/* The time that the person takes to answer is not the run's. */
+static void on_question_change(struct consent *consent)
+{
+    struct runner *runner = container_of(consent, struct runner, consent);
+
+    if (consent->asker) {
+        runner->ms_left -= MIN(now_ms() - runner->counted_at, MIN(runner->ms_left, COUNT_MS));
+        timer_stop(&runner->timer);
+    } else if (consent->run) {
+        count_down(runner);
+    }
+}
+
+/* Between calls too, so that a grant or its revocation reaches what is at work then. */
+static void on_tick(void *data)
+{
+    struct runner *runner = data;
+
+    granted_refresh(runner->context);
+    consent_recheck(&runner->consent);
+    instance_scan_ports(runner->instance, NULL);
+}
+
+static void tell_of_ports(struct runner *runner)
+{
+    cleanup_strv struct strv news = { 0 };
+
+    instance_scan_ports(runner->instance, &news);
+    notices_add_all(&runner->run->notices, NOTICE_ADVICE, &news);
 }
 
 /* Checkpoints are the first to go when memory runs short, and the code gets another chance. */
@@ -311,6 +344,8 @@ static void conclude(struct git_use *git)
     check_limits_at_end(runner);
     follow_threads(runner);
     outcome_decide(run, &runner->context->profile->limits);
+    if (run->session && !run->exit_info.sandbox_has_gone)
+        tell_of_ports(runner);
     run_notices_explain(runner->context, instance_branch(runner->instance), run);
     finish_records(runner);
     context_forget_lookups(runner->context);
@@ -360,6 +395,7 @@ static void await_sleep(void *data)
 static void settle(struct runner *runner)
 {
     set_state(runner, RUNNER_SETTLING);
+    consent_end_run(&runner->consent);
     runner->run->wall_ms = now_ms() - runner->run->started_at;
     timer_stop(&runner->timer);
     activity_wake(runner->monitor.activity);
@@ -375,8 +411,8 @@ static void start_run(struct runner *runner)
     set_state(runner, RUNNER_RUNNING);
     if (!runner->monitor.sandbox)
         runner->monitor = (struct monitor){
-            context,   branch, sandbox_of(runner), instance_activity(runner->instance),
-            on_breach, runner,
+            context, branch, sandbox_of(runner), instance_activity(runner->instance), on_breach,
+            on_tick, runner,
         };
     run->awaits_output = true;
     LIST_INSERT_HEAD(&runner->printing, run, output_link);
@@ -392,6 +428,7 @@ static void start_run(struct runner *runner)
     monitor_begin_run(&runner->monitor);
     run->started_at = now_ms();
     run_send_start(sandbox_channel(sandbox_of(runner)), run);
+    consent_begin_run(&runner->consent, run);
     runner->ms_left = run->timeout * 1e3;
     count_down(runner);
 }
@@ -461,6 +498,13 @@ static void on_connection(void *data, const char *target, bool allowed, const ch
         add_notice(runner, NOTICE_ADVICE, notice);
 }
 
+static enum verdict judge(void *data, const struct host *target, struct error *why)
+{
+    struct runner *runner = data;
+
+    return consent_judge(&runner->consent, target, why);
+}
+
 /* A frame that is not allowed ends the sandbox if it is for the run in the foreground. */
 static void on_frame(void *data, const struct frame *frame)
 {
@@ -527,7 +571,8 @@ static void on_ended(void *data, const char *why)
 
 static void await_instance(struct runner *runner)
 {
-    static const struct instance_events events = { on_ready, on_frame, on_connection, on_ended };
+    static const struct instance_events events = { on_ready, on_frame, on_connection, judge,
+                                                   on_ended };
 
     if (runner->state != RUNNER_AWAITING_INSTANCE)
         set_state(runner, RUNNER_AWAITING_INSTANCE);
@@ -554,6 +599,7 @@ struct runner *runner_new(const struct runner_options *options)
     runner->context = options->context;
     runner->id = state_new_id();
     runner->git.user.file = -1;
+    runner->consent = (struct consent){ options->context, options->audit, on_question_change };
     return runner;
 }
 
@@ -575,6 +621,7 @@ void runner_free(struct runner *runner)
     }
     drop_instance(runner);
     timer_done(&runner->timer);
+    consent_done(&runner->consent);
     notices_done(&runner->pending_notices);
     free(runner);
 }
@@ -582,6 +629,11 @@ void runner_free(struct runner *runner)
 struct run *runner_current(const struct runner *runner)
 {
     return runner->run;
+}
+
+struct consent *runner_consent(struct runner *runner)
+{
+    return &runner->consent;
 }
 
 void runner_send_input(struct runner *runner)
@@ -593,4 +645,6 @@ void runner_send_input(struct runner *runner)
 void runner_peek(struct runner *runner)
 {
     run_changes_peek(&runner->changes, runner->run);
+    if (runner->state == RUNNER_RUNNING)
+        tell_of_ports(runner);
 }

@@ -2,7 +2,7 @@
  * limits, and decides how it ended. A session's runner outlasts its instances. */
 #pragma once
 
-#include "exec/run_audit.h"
+#include "exec/consent.h"
 #include "exec/spare.h"
 
 struct runner;
@@ -27,6 +27,8 @@ void runner_free(struct runner *runner);
 /* The run in hand, or NULL. */
 struct run *runner_current(const struct runner *runner);
 
+struct consent *runner_consent(struct runner *runner);
+
 /* For an idle runner. The callback never comes from within this call or those below. */
 void runner_begin(struct runner *runner, struct run *run);
 
@@ -39,5 +41,5 @@ void runner_abort(struct runner *runner);
 /* Passes on the input that the run in hand has been given, if it has started. */
 void runner_send_input(struct runner *runner);
 
-/* Brings the changed files of the run in hand up to date. */
+/* Brings the changed files of the run in hand, and the news of its ports, up to date. */
 void runner_peek(struct runner *runner);

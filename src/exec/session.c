@@ -31,12 +31,12 @@ void sessions_done(struct sessions *table)
         session_free(TAILQ_FIRST(&table->all));
 }
 
-struct session *sessions_find(const struct sessions *table, const char *name)
+struct session *sessions_find(const struct sessions *table, uint64_t conversation, const char *name)
 {
     struct session *session;
 
     TAILQ_FOREACH(session, &table->all, link)
-        if (session->name && streq(session->name, name))
+        if (session->name && session->conversation == conversation && streq(session->name, name))
             return session;
     return NULL;
 }
@@ -71,13 +71,13 @@ bool sessions_note_idle(struct sessions *table, const struct runner *runner)
     return true;
 }
 
-void sessions_describe(const struct sessions *table, struct buf *out)
+void sessions_describe(const struct sessions *table, uint64_t conversation, struct buf *out)
 {
     const struct session *session;
     const char *separator = "";
 
     TAILQ_FOREACH(session, &table->all, link) {
-        if (!session->name)
+        if (!session->name || session->conversation != conversation)
             continue;
         if (runner_current(session->runner))
             buf_printf(out, "%s%s (running)", separator, session->name);
@@ -90,18 +90,33 @@ void sessions_describe(const struct sessions *table, struct buf *out)
         buf_add_str(out, "none");
 }
 
-int sessions_create(struct sessions *table, const char *name, const char *branch,
-                    struct session **ret, struct error *err)
+/* No client says when a conversation is over, and none can close another's sessions. */
+static bool make_room(struct sessions *table, uint64_t conversation)
+{
+    struct session *session, *idlest = NULL;
+
+    TAILQ_FOREACH(session, &table->all, link)
+        if (session->conversation != conversation && !runner_current(session->runner) &&
+            (!idlest || session->used_at < idlest->used_at))
+            idlest = session;
+    if (!idlest)
+        return false;
+    session_free(idlest);
+    return true;
+}
+
+int sessions_create(struct sessions *table, const struct run_request *request, struct session **ret,
+                    struct error *err)
 {
     unsigned count = 0, cap = context_of(table)->profile->limits.sessions;
     struct session *session;
 
     TAILQ_FOREACH(session, &table->all, link)
         count += session->name != NULL;
-    if (count >= cap) {
+    if (count >= cap && !make_room(table, request->conversation)) {
         cleanup_buf struct buf open = { 0 };
 
-        sessions_describe(table, &open);
+        sessions_describe(table, request->conversation, &open);
         return fail(err, -ENOSPC,
                     "the profile allows %u sessions at once. Reuse one, or close one with the "
                     "`sessions` tool. Open now: %s",
@@ -109,8 +124,9 @@ int sessions_create(struct sessions *table, const char *name, const char *branch
     }
 
     session = xnew(struct session);
-    session->name = xstrdup(name);
-    session->branch = xstrdup_or_null(branch);
+    session->name = xstrdup(request->session);
+    session->conversation = request->conversation;
+    session->branch = xstrdup_or_null(request->branch);
     session->table = table;
     session->runner = runner_new(table->runners);
     TAILQ_INSERT_TAIL(&table->all, session, link);

@@ -4,8 +4,9 @@
 #include "exec/runner.h"
 
 struct session {
-    char *name;   /* NULL once it is closed, while its last run ends */
-    char *branch; /* or NULL */
+    char *name;            /* NULL once it is closed, while its last run ends */
+    uint64_t conversation; /* no other sees it */
+    char *branch;          /* or NULL */
     struct runner *runner;
     double used_at; /* now_ms() */
     unsigned run_count;
@@ -23,14 +24,16 @@ void sessions_init(struct sessions *table, const struct runner_options *runners)
 void sessions_done(struct sessions *table);
 
 /* NULL if there is none. */
-struct session *sessions_find(const struct sessions *table, const char *name);
+struct session *sessions_find(const struct sessions *table, uint64_t conversation,
+                              const char *name);
 
-/* Fails at the cap, naming the sessions that could be closed. */
-int sessions_create(struct sessions *table, const char *name, const char *branch,
-                    struct session **ret, struct error *err);
+/* At the cap it ends another conversation's idle session, or else fails, naming the sessions that
+ * could be closed. */
+int sessions_create(struct sessions *table, const struct run_request *request, struct session **ret,
+                    struct error *err);
 
 /* Appends the open sessions' names and how long each has been idle, for an error message. */
-void sessions_describe(const struct sessions *table, struct buf *out);
+void sessions_describe(const struct sessions *table, uint64_t conversation, struct buf *out);
 
 /* For a session with no run in hand. */
 void session_start(struct session *session, struct run *run);

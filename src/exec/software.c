@@ -34,13 +34,16 @@ const struct toolchains *software_toolchains(struct context *context)
 
     /* The helper's answer is for the shares that it was given. */
     if (software->is_found &&
-        (witnesses_are_unchanged(&known->witnesses) ||
+        ((software->grants_generation == context->granted.generation &&
+          witnesses_are_unchanged(&known->witnesses)) ||
          (software->layers && layers_status(software->layers, &ignored) == -EINPROGRESS)))
         return known;
 
     bool was_found = software->is_found;
-    software->is_found = toolchains_find(context->profile, context->root, context->state_dir,
-                                         &found, &software->error) == 0;
+    software->grants_generation = context->granted.generation;
+    software->is_found =
+        toolchains_find(context->profile, context->root, context->state_dir,
+                        &context->granted.grants.of[GRANT_PATH], &found, &software->error) == 0;
     if (was_found && software->is_found && found.digest == known->digest) {
         witnesses_done(&known->witnesses);
         known->witnesses = found.witnesses;

@@ -12,7 +12,7 @@ struct software {
     struct toolchains toolchains; /* with the system's directories among its shares */
     bool is_found;
     struct error error; /* if they were looked for, and are not */
-    uint64_t system_stamp;
+    uint64_t system_stamp, grants_generation;
 
     struct layers *layers;
     bool is_provided; /* or is being */

@@ -22,6 +22,7 @@ struct layers {
     char *failure;
     int namespace;
     int handles[LAYER_MAX_OVERLAYS];
+    bool is_read_only[LAYER_MAX_OVERLAYS];
     size_t handle_count;
     struct strv endpoints;
 };
@@ -93,8 +94,14 @@ static void take_answer(struct layers *layers, int *fds, size_t count)
     if (count > LAYER_ANSWER_NAMESPACE && layers->namespace < 0)
         layers->namespace = take_fd(&fds[LAYER_ANSWER_NAMESPACE]);
     drop_handles(layers);
-    for (size_t i = LAYER_ANSWER_HANDLES; i < count; i++)
-        layers->handles[layers->handle_count++] = take_fd(&fds[i]);
+    PATHMAP_FOREACH(struct share, share, layers->shares) {
+        size_t at = layers->handle_count;
+
+        if (share->means == MEANS_OVERLAY && LAYER_ANSWER_HANDLES + at < count) {
+            layers->is_read_only[at] = share->kind == SHARE_DIR;
+            layers->handles[layers->handle_count++] = take_fd(&fds[LAYER_ANSWER_HANDLES + at]);
+        }
+    }
     for (size_t i = 0; i < count; i++)
         close_fd(&fds[i]);
     layers_forget(layers);
@@ -243,5 +250,5 @@ bool layers_have_overlays(const struct layers *layers)
 void layers_forget(const struct layers *layers)
 {
     for (size_t i = 0; i < layers->handle_count; i++)
-        overlay_forget(layers->handles[i]);
+        overlay_forget(layers->handles[i], layers->is_read_only[i]);
 }

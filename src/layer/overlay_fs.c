@@ -129,8 +129,11 @@ int overlay_open_handle(int view)
 }
 
 /* Reconfiguring a file system, even to no effect, drops the names that it has cached. */
-void overlay_forget(int handle)
+void overlay_forget(int handle, bool is_read_only)
 {
+    /* Or this would be taken for a request to make it writable, and fail. */
+    if (is_read_only)
+        syscall(SYS_fsconfig, handle, FSCONFIG_SET_FLAG, "ro", NULL, 0);
     syscall(SYS_fsconfig, handle, FSCONFIG_CMD_RECONFIGURE, NULL, NULL, 0);
 }
 

@@ -32,7 +32,7 @@ int overlay_attach(const char *view, int top, int lower, int work);
  * gained, lost or replaced. overlay_forget() makes it look again. The handle can be opened only
  * within the namespaces, but works outside them. */
 int overlay_open_handle(int view);
-void overlay_forget(int handle);
+void overlay_forget(int handle, bool is_read_only);
 
 /* Whether inotify on the upper directory hears of writes that go through the overlay. */
 bool overlay_reports_writes(void);

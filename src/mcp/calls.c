@@ -2,39 +2,10 @@
 
 #include "base/state.h"
 #include "control/stop_switch.h"
+#include "mcp/call.h"
+#include "mcp/elicitation.h"
 
 #include <math.h>
-
-enum call_state {
-    CALL_NEW,
-    CALL_WAITING, /* for its turn */
-    CALL_RUNNING,
-    CALL_TASK, /* its request is answered, and the tool goes on */
-    CALL_OVER,
-};
-
-static const struct state states[] = {
-    [CALL_NEW] = { "new", STATE_BIT(CALL_WAITING) },
-    [CALL_WAITING] = { "waiting", STATE_BIT(CALL_RUNNING) | STATE_BIT(CALL_OVER) },
-    [CALL_RUNNING] = { "running", STATE_BIT(CALL_TASK) | STATE_BIT(CALL_OVER) },
-    [CALL_TASK] = { "task", STATE_BIT(CALL_OVER) },
-    [CALL_OVER] = { "over" },
-};
-
-struct call {
-    unsigned id;
-    enum call_state state;
-    struct tool_call tool;
-    struct calls *calls;
-    TAILQ_ENTRY(call) link;
-    struct request request;
-    size_t bytes;
-    unsigned stops_before; /* by `codecell stop`, when it arrived */
-    cJSON *params;         /* while it waits */
-    struct task *task;     /* once it is one */
-    cJSON *progress_token;
-    double progress;
-};
 
 void calls_init(struct calls *calls, struct toolbox *toolbox, struct outbox *outbox,
                 struct tasks *tasks)
@@ -42,54 +13,6 @@ void calls_init(struct calls *calls, struct toolbox *toolbox, struct outbox *out
     *calls = (struct calls){ .toolbox = toolbox, .outbox = outbox, .tasks = tasks };
     TAILQ_INIT(&calls->running);
     TAILQ_INIT(&calls->waiting);
-}
-
-/* Only while it waits or runs does a call have a place in a list, and its request. */
-static void set_state(struct call *call, enum call_state state)
-{
-    struct calls *calls = call->calls;
-    enum call_state old = call->state;
-
-    state_check_move(&(struct state_machine){ "call", states }, call->id, old, state,
-                     call->request.id);
-    call->state = state;
-    if (old == CALL_WAITING) {
-        TAILQ_REMOVE(&calls->waiting, call, link);
-        calls->waiting_count--;
-    } else if (old == CALL_RUNNING) {
-        TAILQ_REMOVE(&calls->running, call, link);
-        calls->running_count--;
-    }
-
-    if (state == CALL_WAITING) {
-        TAILQ_INSERT_TAIL(&calls->waiting, call, link);
-        calls->waiting_count++;
-        calls->bytes += call->bytes;
-    } else if (state == CALL_RUNNING) {
-        TAILQ_INSERT_TAIL(&calls->running, call, link);
-        calls->running_count++;
-    } else if (old != CALL_TASK) {
-        calls->bytes -= call->bytes;
-        request_done(&call->request);
-        transport_wake(calls->outbox->transport);
-    }
-}
-
-static void call_free(struct call *call)
-{
-    set_state(call, CALL_OVER);
-    cJSON_Delete(call->params);
-    cJSON_Delete(call->progress_token);
-    free(call);
-}
-
-static void cancel(void *data)
-{
-    struct call *call = data;
-
-    if (call->state != CALL_WAITING)
-        call->tool.cancel(&call->tool);
-    call_free(call);
 }
 
 static void on_reply(struct tool_call *tool, cJSON *result)
@@ -133,15 +56,15 @@ static bool become_task(struct tool_call *tool)
 
     if (call->state == CALL_TASK)
         return true;
-    call->task = tasks_add(call->calls->tasks, cancel, call);
+    call->task =
+        call->request.offers_tasks ? tasks_add(call->calls->tasks, call_cancel, call) : NULL;
     if (!call->task)
         return false;
 
     cJSON *result = task_describe(call->task);
     cJSON_AddStringToObject(result, "resultType", "task");
     request_reply(&call->request, result);
-    cJSON_Delete(take_ptr(call->progress_token));
-    set_state(call, CALL_TASK);
+    call_set_state(call, CALL_TASK);
     return true;
 }
 
@@ -164,7 +87,9 @@ static void start(struct call *call)
     cJSON *arguments = json_get(params, "arguments"), *meta = json_get(params, "_meta");
     bool offers_tasks = call->request.offers_tasks;
 
-    set_state(call, CALL_RUNNING);
+    call_set_state(call, CALL_RUNNING);
+    if (call->request.offers_forms)
+        call->params = cJSON_Duplicate(params, true);
     call->progress_token = json_echo(json_get(meta, "progressToken"));
     call->tool = (struct tool_call){
         .name = json_get_string(params, "name"),
@@ -175,6 +100,7 @@ static void start(struct call *call)
         .reply = on_reply,
         .progress = call->progress_token || offers_tasks ? on_progress : NULL,
         .hold_open = offers_tasks ? become_task : NULL,
+        .ask = call->request.offers_forms ? elicitation_ask : NULL,
     };
     if (call->stops_before != stop_switch_presses()) {
         on_reply(&call->tool, stopped_result());
@@ -214,7 +140,7 @@ void calls_add(struct calls *calls, struct request *request, cJSON *params)
     call->params->child = take_ptr(params->child);
     call->bytes = size_of(call->params) + strlen(call->request.id);
 
-    set_state(call, CALL_WAITING);
+    call_set_state(call, CALL_WAITING);
     calls_advance(calls);
 }
 
@@ -243,16 +169,17 @@ void calls_cancel(struct calls *calls, const char *id)
     struct call *call = find(calls, id);
 
     if (call)
-        cancel(call);
+        call_cancel(call);
 }
 
 void calls_done(struct calls *calls)
 {
+    elicitation_expire(calls, INFINITY);
     /* Newest first, so that ending one call does not set off another queued behind it. */
     while (calls->waiting_count > 0)
-        cancel(TAILQ_LAST(&calls->waiting, call_list));
+        call_cancel(TAILQ_LAST(&calls->waiting, call_list));
     while (calls->running_count > 0)
-        cancel(TAILQ_LAST(&calls->running, call_list));
+        call_cancel(TAILQ_LAST(&calls->running, call_list));
 }
 
 bool calls_are_full(const struct calls *calls)

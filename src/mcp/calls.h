@@ -20,6 +20,9 @@ struct calls {
     struct tasks *tasks;
     struct call_list running, waiting;
     size_t running_count, waiting_count, bytes;
+    LIST_HEAD(, call) asking; /* the person, in whatever state */
+    size_t asking_count;
+    bool has_no_input;
 };
 
 void calls_init(struct calls *calls, struct toolbox *toolbox, struct outbox *outbox,

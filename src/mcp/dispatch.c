@@ -1,5 +1,7 @@
 #include "mcp/dispatch.h"
 
+#include "mcp/elicitation.h"
+
 #define BATCH_MAX_MESSAGES 1024
 
 static bool is_absent(const cJSON *value)
@@ -36,6 +38,7 @@ static bool adopt_stated_revision(struct request *request, const cJSON *meta)
     request->offers_tasks =
         request->revision >= REVISION_MODERN &&
         cJSON_IsObject(json_get(json_get(capabilities, "extensions"), MCP_KEY("tasks")));
+    request->offers_forms = revision_offers_forms(request->revision, capabilities);
     return true;
 }
 
@@ -71,6 +74,7 @@ static void serve(struct peer *peer, struct request *request, const char *name, 
     const cJSON *meta = json_get(params, "_meta");
 
     request->revision = peer->negotiated;
+    request->offers_forms = peer->offers_forms;
     if (json_get(meta, MCP_KEY("protocolVersion")) && !adopt_stated_revision(request, meta))
         return;
 
@@ -114,9 +118,11 @@ static void take_message(struct peer *peer, struct batch *batch, cJSON *message)
     const char *name = json_get_string(message, "method");
     cJSON *id = json_get(message, "id"), *params = json_get(message, "params");
 
-    /* We ask nothing, and answering an answer could start an endless exchange of errors. */
-    if (!name && (json_get(message, "result") || json_get(message, "error")))
+    /* Even if it is unasked for: answering it could start an endless exchange of errors. */
+    if (!name && (json_get(message, "result") || json_get(message, "error"))) {
+        elicitation_take_response(&peer->calls, message);
         return;
+    }
     if (name && !id) {
         take_notification(peer, name, params);
         return;

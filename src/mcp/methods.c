@@ -1,6 +1,7 @@
 #include "mcp/methods.h"
 
 #include "base/clock.h"
+#include "mcp/elicitation.h"
 
 static cJSON *tasks_extension(void)
 {
@@ -27,6 +28,7 @@ static void initialize(struct peer *peer, struct request *request, cJSON *params
     if (revision == REVISION_NONE || revision > REVISION_LAST_LEGACY)
         revision = REVISION_LAST_LEGACY;
     peer->negotiated = revision;
+    peer->offers_forms = revision_offers_forms(revision, json_get(params, "capabilities"));
 
     cJSON *result = object_with("protocolVersion", cJSON_CreateString(revision_name(revision)));
     cJSON_AddItemToObject(result, "serverInfo", server_identity());
@@ -72,7 +74,8 @@ static void call_tool(struct peer *peer, struct request *request, cJSON *params)
 
     if (arguments && !cJSON_IsNull(arguments) && !cJSON_IsObject(arguments))
         request_fail(request, RPC_INVALID_PARAMS, "params.arguments must be an object.");
-    else if (require_string(request, params, "name"))
+    else if (require_string(request, params, "name") &&
+             !elicitation_take_retry(&peer->calls, request, params))
         calls_add(&peer->calls, request, params);
 }
 
@@ -171,11 +174,14 @@ static void cancel_task(struct peer *peer, struct request *request, cJSON *param
     request_reply(request, cJSON_CreateObject());
 }
 
-/* No task asks for input, so there is nothing that an update could answer. */
 static void update_task(struct peer *peer, struct request *request, cJSON *params)
 {
-    if (require_task(peer, request, params))
-        request_reply(request, cJSON_CreateObject());
+    struct task *task = require_task(peer, request, params);
+
+    if (!task)
+        return;
+    elicitation_take_update(&peer->calls, task, params);
+    request_reply(request, cJSON_CreateObject());
 }
 
 static const struct method methods[] = {

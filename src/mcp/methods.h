@@ -8,7 +8,8 @@ struct peer {
     struct outbox outbox;
     struct calls calls;
     struct tasks tasks;
-    enum revision negotiated; /* by `initialize` */
+    enum revision negotiated; /* by `initialize`, */
+    bool offers_forms;        /* like this */
 };
 
 /* Answers the request or takes it. `params` is an object or NULL, and may be emptied. */

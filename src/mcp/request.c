@@ -160,11 +160,18 @@ void request_fail(struct request *request, enum rpc_error code, const char *form
     request_fail_with(request, code, message, NULL);
 }
 
-void request_notify(struct request *request, const char *method, cJSON *params)
+void request_ask(struct request *request, const char *id, const char *method, cJSON *params)
 {
     cJSON *message = object_with("jsonrpc", cJSON_CreateString("2.0"));
 
+    if (id)
+        cJSON_AddStringToObject(message, "id", id);
     cJSON_AddStringToObject(message, "method", method);
     cJSON_AddItemToObject(message, "params", params);
     send_message(request->outbox, NULL, message);
+}
+
+void request_notify(struct request *request, const char *method, cJSON *params)
+{
+    request_ask(request, NULL, method, params);
 }

@@ -28,7 +28,7 @@ struct request {
     struct batch *batch; /* or NULL */
     char *id;            /* as JSON; NULL if it has none that can be read */
     enum revision revision;
-    bool offers_tasks;
+    bool offers_tasks, offers_forms;
 };
 
 /* A batch is answered once it has been released and all its requests are done. */
@@ -53,6 +53,8 @@ void request_fail(struct request *request, enum rpc_error code, const char *form
 void request_fail_with(struct request *request, enum rpc_error code, const char *message,
                        cJSON *data);
 void request_notify(struct request *request, const char *method, cJSON *params);
+/* A request of our own, or without an `id` a notification. */
+void request_ask(struct request *request, const char *id, const char *method, cJSON *params);
 
 /* An object with one member, of which it takes ownership. */
 cJSON *object_with(const char *key, cJSON *value);

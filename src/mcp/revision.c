@@ -13,6 +13,7 @@ enum shape {
     BLOCK = 1 << 3,
     ANNOTATIONS = 1 << 4,
     PROGRESS = 1 << 5,
+    FORM = 1 << 6,
 };
 
 static const struct {
@@ -28,6 +29,7 @@ static const struct {
     { REVISION_2025_06_18, TOOL | RESOURCE | BLOCK, "_meta" },
     { REVISION_2025_06_18, ANNOTATIONS, "lastModified" },
     { REVISION_2025_11_25, TOOL | RESOURCE | BLOCK, "icons" },
+    { REVISION_2025_11_25, FORM, "mode" },
 };
 
 enum revision revision_find(const char *name)
@@ -55,6 +57,14 @@ cJSON *revision_names(void)
 bool revision_has_batches(enum revision revision)
 {
     return revision == REVISION_2025_03_26;
+}
+
+bool revision_offers_forms(enum revision revision, const cJSON *capabilities)
+{
+    const cJSON *modes = json_get(capabilities, "elicitation");
+
+    return revision >= REVISION_2025_06_18 && cJSON_IsObject(modes) &&
+           (json_get(modes, "form") || !json_get(modes, "url"));
 }
 
 static void trim(enum revision revision, enum shape shape, cJSON *object)
@@ -113,4 +123,9 @@ void revision_trim_tool_result(enum revision revision, cJSON *result)
 void revision_trim_progress(enum revision revision, cJSON *params)
 {
     trim(revision, PROGRESS, params);
+}
+
+void revision_trim_form(enum revision revision, cJSON *params)
+{
+    trim(revision, FORM, params);
 }

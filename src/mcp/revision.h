@@ -28,8 +28,12 @@ cJSON *revision_names(void);
 
 bool revision_has_batches(enum revision revision);
 
+/* Whether a client with these capabilities can show the person a form. */
+bool revision_offers_forms(enum revision revision, const cJSON *capabilities);
+
 /* These remove, in place, what the revision does not define. */
 void revision_trim_tools(enum revision revision, cJSON *tools);
 void revision_trim_resources(enum revision revision, cJSON *resources); /* or templates, contents */
 void revision_trim_tool_result(enum revision revision, cJSON *result);
 void revision_trim_progress(enum revision revision, cJSON *params);
+void revision_trim_form(enum revision revision, cJSON *params);

@@ -1,6 +1,8 @@
 #include "mcp/server.h"
 
+#include "base/clock.h"
 #include "mcp/dispatch.h"
+#include "mcp/elicitation.h"
 
 #include <malloc.h>
 
@@ -17,11 +19,14 @@ static void advance(void *data)
     struct calls *calls = &server->peer.calls;
     struct framed_line line;
 
+    elicitation_expire(calls, now_ms());
     calls_advance(calls);
     while (!transport_is_congested(transport) && !calls_are_full(calls) &&
            transport_next_line(transport, &line))
         dispatch_line(&server->peer, &line);
 
+    if (transport_is_drained(transport))
+        elicitation_give_up(calls);
     /* Tasks do not count: with the input gone, no one can ask for their results. */
     bool finished = transport_is_drained(transport) && calls_are_answered(calls);
     if (server->on_end && (finished || transport_is_broken(transport)))

@@ -18,6 +18,7 @@ struct task {
     char id[27];
     enum task_status status;
     char *message, *result; /* the result is printed, which takes far less room than a tree */
+    cJSON *input_requests;
     time_t created_at, updated_at;
     double started_ms, ended_ms;
     task_stop_fn *stop;
@@ -97,11 +98,19 @@ void task_set_message(struct task *task, const char *message)
     task->updated_at = time(NULL);
 }
 
+void task_require_input(struct task *task, cJSON *requests)
+{
+    cJSON_Delete(task->input_requests);
+    task->input_requests = requests;
+    task->updated_at = time(NULL);
+}
+
 static void end(struct task *task, enum task_status status)
 {
     task->status = status;
     task->ended_ms = now_ms();
     task_set_message(task, NULL);
+    task_require_input(task, NULL);
 }
 
 void task_complete(struct task *task, cJSON *result)
@@ -136,7 +145,10 @@ cJSON *task_describe(const struct task *task)
     cJSON *fields = cJSON_CreateObject();
 
     cJSON_AddStringToObject(fields, "taskId", task->id);
-    cJSON_AddStringToObject(fields, "status", statuses[task->status]);
+    cJSON_AddStringToObject(fields, "status",
+                            task->input_requests ? "input_required" : statuses[task->status]);
+    if (task->input_requests)
+        cJSON_AddItemToObject(fields, "inputRequests", cJSON_Duplicate(task->input_requests, true));
     if (task->message)
         cJSON_AddStringToObject(fields, "statusMessage", task->message);
     cJSON_AddStringToObject(fields, "createdAt", utc_text(task->created_at).text);

@@ -33,6 +33,9 @@ struct task *tasks_find(struct tasks *tasks, const char *id, double now);
 
 void task_set_message(struct task *task, const char *message);
 
+/* Takes ownership of its inputRequests, or with NULL says that it is working again. */
+void task_require_input(struct task *task, cJSON *requests);
+
 /* Takes ownership of a tool's result. */
 void task_complete(struct task *task, cJSON *result);
 

@@ -43,6 +43,12 @@ struct address_text {
 } address_text(const struct address *address);
 
 bool address_is_v4(const struct address *address);
+
+static inline int address_family(const struct address *address)
+{
+    return address_is_v4(address) ? AF_INET : AF_INET6;
+}
+
 bool address_equal(const struct address *a, const struct address *b);
 
 /* Whether the first `bits` of 128 agree. */

@@ -150,3 +150,18 @@ bool host_is_loopback(const struct host *host)
         return address_classify(&host->address) == ADDRESS_LOOPBACK;
     return streq(host->name, "localhost") || host_is_beneath(host, "localhost");
 }
+
+bool host_is_public(const struct host *host)
+{
+    static const char *const local_domains[] = {
+        "localhost", "localdomain", "local", "internal", "intranet", "private",
+        "corp",      "home",        "lan",   "svc",      "arpa",
+    };
+
+    if (host->is_address)
+        return address_classify(&host->address) == ADDRESS_PUBLIC;
+    ARRAY_FOREACH(domain, local_domains)
+        if (host_is_beneath(host, *domain))
+            return false;
+    return strchr(host->name, '.');
+}

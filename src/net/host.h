@@ -31,6 +31,10 @@ bool host_is_beneath(const struct host *host, const char *domain);
 /* A loopback address, or `localhost` or a name beneath it (RFC 6761). */
 bool host_is_loopback(const struct host *host);
 
+/* By its spelling alone: not an address of another class, nor a name that only a local network
+ * would know. */
+bool host_is_public(const struct host *host);
+
 /* Whether it is on one of the two ports that an entry without a port allows. */
 static inline bool host_has_web_port(const struct host *host)
 {

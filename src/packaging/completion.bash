@@ -7,11 +7,13 @@ _codecell_profiles() {
 }
 
 _codecell_flags() {
-    echo --profile --workspace --python --allow-host --wait --text-only --runtime --help
+    echo --client --profile --workspace --python --allow-host --wait --text-only --runtime --help
     case $1 in
     run) echo --code --language --timeout --max-output --json ;;
     doctor) echo --json --apparmor ;;
+    setup) echo --exclusive --project --remove ;;
     config) echo --ssh ;;
+    allow) echo --path --publish --revoke --list ;;
     branch) echo --force --path ;;
     log) echo --all --follow --json ;;
     -*) echo --version ;;
@@ -28,8 +30,8 @@ _codecell() {
     *:--workspace:*) offer=(-A directory) && compopt -o filenames ;;
     *:--ssh:*) offer=(-A hostname) ;;
     *:*:-*) offer=(-W "$(_codecell_flags "${COMP_WORDS[1]}")") ;;
-    1:*) offer=(-W 'serve run doctor config profile history undo branch log stop') ;;
-    2:config:*) offer=(-W 'claude vscode cursor codex gemini') ;;
+    1:*) offer=(-W 'serve run doctor setup config allow profile history undo branch log stop') ;;
+    2:setup:* | 2:config:* | *:--client:*) offer=(-W 'claude codex gemini opencode vscode cursor') ;;
     2:profile:*) offer=(-W "$(_codecell_profiles)") ;;
     2:branch:*) offer=(-W 'list diff apply discard') ;;
     esac

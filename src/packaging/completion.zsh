@@ -5,7 +5,9 @@ local -a commands=(
     'serve:the MCP server, on stdin and stdout'
     'run:run code once, as the tool would'
     'doctor:try each protection, and name any fix'
+    'setup:add it to the settings of a client'
     'config:print the entry for a client'
+    'allow:grant a host, a directory or a port'
     'profile:list the profiles, or print one'
     'history:show what runs changed'
     'undo:take back what a run changed'
@@ -13,7 +15,9 @@ local -a commands=(
     'log:show what has run'
     'stop:end every run in this workspace'
 )
+local clients='claude codex gemini opencode vscode cursor'
 local -a options=(
+    "--client=[the client to suit]:client:($clients)"
     '--profile=[what code may see and use]:profile:{compadd -a profiles; _files -g "*.json"}'
     '--workspace=[the project]:directory:_directories'
     '--python=[the interpreter]:interpreter:_files'
@@ -48,7 +52,16 @@ run)
 doctor) options+=('--json[print the checks as JSON]' '--apparmor[print an AppArmor profile]') ;;
 config)
     options+=('--ssh=[start the server on another machine]:host:_hosts'
-        ':client:(claude vscode cursor codex gemini)')
+        ":client:($clients)")
+    ;;
+setup)
+    options+=('--exclusive[turn off its own shell]' '--project[write the settings of this project]'
+        '--remove[take it all back]' ":client:($clients)")
+    ;;
+allow)
+    options+=('--path=[a directory to read]:directory:_directories'
+        '--publish=[a port to open on this machine]:port:' '--revoke[take the grant back]'
+        '--list[show the grants]' '::host:')
     ;;
 profile) options+=(':profile:compadd -a profiles') ;;
 history | undo) options+=(':run:' ':path:_files') ;;

@@ -26,22 +26,13 @@ static void merge_objects(cJSON *base, const cJSON *changes)
     }
 }
 
-static bool has_entry(const cJSON *list, const cJSON *entry)
-{
-    const cJSON *item;
-
-    cJSON_ArrayForEach(item, list)
-        if (streq(item->valuestring, entry->valuestring))
-            return true;
-    return false;
-}
-
 static void add_entries(cJSON *list, const cJSON *entries, const cJSON *except)
 {
     const cJSON *entry;
 
     cJSON_ArrayForEach(entry, entries)
-        if (!has_entry(list, entry) && !has_entry(except, entry))
+        if (!json_find_item(list, entry->valuestring) &&
+            !json_find_item(except, entry->valuestring))
             cJSON_AddItemToArray(list, cJSON_CreateString(entry->valuestring));
 }
 

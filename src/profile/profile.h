@@ -57,10 +57,12 @@ struct profile {
         double max_days;
     } history;
     struct {
-        struct strv allow; /* as written: host, *.domain, either with :port */
-        bool indexes;      /* the hosts that the toolchains' settings name are to be added */
-        uint64_t rate;     /* bytes a second, or 0 for no limit */
+        struct strv allow;   /* as written: host, *.domain, either with :port */
+        bool indexes;        /* the hosts that the toolchains' settings name are to be added */
+        uint64_t rate;       /* bytes a second, or 0 for no limit */
+        struct strv publish; /* ports, in decimal */
     } network;
+    bool grants; /* a person can be asked, and `codecell allow` counts */
     struct {
         enum audit_mode mode;
     } audit;
@@ -108,6 +110,18 @@ static inline bool profile_writes_workspace(const struct profile *profile)
 static inline bool profile_commits(const struct profile *profile)
 {
     return profile_writes_workspace(profile) && profile->workspace.git_commits;
+}
+
+/* Whether a host is allowed, or could come to be. */
+static inline bool profile_has_proxy(const struct profile *profile)
+{
+    return profile->sandbox.sockets && (profile->network.allow.len || profile->grants);
+}
+
+/* Whether any connection could enter or leave a sandbox. */
+static inline bool profile_has_network(const struct profile *profile)
+{
+    return profile_has_proxy(profile) || profile->network.publish.len;
 }
 
 /* Adds the names of the built-in profiles, then the user's. */

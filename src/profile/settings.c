@@ -68,23 +68,29 @@ static void read_env(struct profile *profile)
 
 static void read_network(struct profile *profile)
 {
-    const cJSON *rate = setting(profile, "network", "rate");
+    const cJSON *rate = setting(profile, "network", "rate"), *port;
 
     read_strings(&profile->network.allow, setting(profile, "network", "allow"));
     profile->network.indexes = cJSON_IsTrue(setting(profile, "network", "indexes"));
     profile->network.rate = rate ? form_size(rate) : 0;
+    cJSON_ArrayForEach(port, setting(profile, "network", "publish"))
+        strv_addf(&profile->network.publish, "%d", port->valueint);
 }
 
-/* A profile that was saved to confine code closely, before there were any, must not gain them. */
+/* A profile that was saved to confine code closely, before there was this key, must not widen. */
+static const cJSON *widening(struct profile *profile, const char *key)
+{
+    return json_get(profile->resolved, key)
+               ?: cJSON_AddBoolToObject(profile->resolved, key,
+                                        profile->workspace.mode != WORKSPACE_NONE &&
+                                            profile->sandbox.subprocesses &&
+                                            profile->sandbox.sockets);
+}
+
 static void read_toolchains(struct profile *profile)
 {
-    const cJSON *chosen = json_get(profile->resolved, "toolchains");
+    const cJSON *chosen = widening(profile, "toolchains");
 
-    if (!chosen)
-        chosen =
-            cJSON_AddBoolToObject(profile->resolved, "toolchains",
-                                  profile->workspace.mode != WORKSPACE_NONE &&
-                                      profile->sandbox.subprocesses && profile->sandbox.sockets);
     profile->toolchains.are_all = cJSON_IsTrue(chosen);
     read_strings(&profile->toolchains.names, chosen);
 }
@@ -167,6 +173,7 @@ void settings_read(struct profile *profile)
     profile->sandbox.subprocesses = cJSON_IsTrue(setting(profile, "sandbox", "subprocesses"));
     profile->sandbox.sockets = cJSON_IsTrue(setting(profile, "sandbox", "sockets"));
     read_toolchains(profile);
+    profile->grants = cJSON_IsTrue(widening(profile, "grants"));
     profile->python.path = xstrdup_or_null(python);
     read_strings(&profile->python.preload, setting(profile, "python", "preload"));
     profile->output.max_chars = (size_t)setting(profile, "output", "max_chars")->valuedouble;
@@ -193,6 +200,7 @@ void profile_free(struct profile *profile)
     strv_done(&profile->env.set);
     strv_done(&profile->env.pass);
     strv_done(&profile->network.allow);
+    strv_done(&profile->network.publish);
     free(profile->python.path);
     strv_done(&profile->python.preload);
     free(profile);

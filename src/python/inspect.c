@@ -213,6 +213,9 @@ static void watch_packages(struct probe *probe, const char *root, const struct i
     }
     STRV_FOREACH(dir, &dirs)
         probe_watch(probe, dir);
+    /* A virtual environment's come first, and its base's are usually out of its reach. */
+    if (!probe->python->sites.len)
+        strv_add_all(&probe->python->sites, &dirs);
 }
 
 static int inspect_venv(struct probe *probe, const char *root, const char *program,

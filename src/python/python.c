@@ -162,6 +162,7 @@ void python_done(struct python *python)
     free(python->environment);
     free(python->warning);
     strv_done(&python->prefixes);
+    strv_done(&python->sites);
     for (size_t i = 0; i < python->link_count; i++) {
         free(python->links[i].path);
         free(python->links[i].target);

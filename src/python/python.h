@@ -26,6 +26,8 @@ struct python {
     struct python_link *links;
     size_t link_count;
 
+    struct strv sites; /* where its packages may be */
+
     /* They change when another Python would be found, or when its packages change. */
     struct witnesses witnesses;
 };

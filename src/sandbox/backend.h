@@ -23,8 +23,8 @@ struct sandbox_ops {
     /* Unless it fails, sandbox_note_guarded() follows from the loop. */
     int (*guard)(struct sandbox *sandbox, const struct guard_anchor *anchor,
                  const struct guard_paths *guards);
-    /* Unless it fails, the owner's on_listening follows from the loop. */
-    int (*listen)(struct sandbox *sandbox, const struct host *addresses, size_t count);
+    int (*make_sockets)(struct sandbox *sandbox, const int *families, size_t count,
+                        struct socket_request *request);
     void (*begin_run)(struct sandbox *sandbox);
     enum breach (*check)(struct sandbox *sandbox);
     enum breach (*end_run)(struct sandbox *sandbox, struct usage *usage);

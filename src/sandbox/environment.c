@@ -203,9 +203,10 @@ void environment_build(struct plan *plan, const struct plan_inputs *inputs)
         put(env, xasprintf("%s=%s", python->is_conda ? "CONDA_PREFIX" : "VIRTUAL_ENV",
                            python->environment));
 
-    /* With no network, trying again would only use up the run's time. */
-    if (!proxy)
-        strv_add(env, "PIP_RETRIES=0", "npm_config_fetch_retries=0");
+    /* With no index listed, trying again would only use up the run's time. The one try must then
+     * outlast a question to the user. */
+    if (!inputs->profile->network.allow.len)
+        strv_add(env, "PIP_RETRIES=0", "PIP_TIMEOUT=600", "npm_config_fetch_retries=0");
     add_cpus(env, &plan->limits);
     if (inputs->repository)
         add_for_repository(env, inputs->repository, home);

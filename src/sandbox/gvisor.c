@@ -118,7 +118,7 @@ static int adapt(struct plan *plan, const struct plan_inputs *inputs, struct err
     /* The proxy listens in bubblewrap's network namespace, which only host sockets can reach. */
     strv_add(&plan->command, GUEST_BINARY, "__runtime", "gvisor", RUNSC, "--rootless",
              "--ignore-cgroups", "--overlay2=none", ("--root=" STATE),
-             inputs->profile->network.allow.len ? "--network=host" : "--network=none", "run",
+             profile_has_network(inputs->profile) ? "--network=host" : "--network=none", "run",
              ("--bundle=" BUNDLE), "codecell");
     /* Told that they are root, these would act like it. */
     strv_add(&plan->env, "TAR_OPTIONS=--no-same-owner", "PIP_ROOT_USER_ACTION=ignore");

@@ -4,7 +4,7 @@
 #include "base/pidfd.h"
 #include "sandbox/diagnosis.h"
 #include "sandbox/guard.h"
-#include "sandbox/listen.h"
+#include "sandbox/sockets.h"
 
 #define KILL_TIMEOUT_MS 1000
 #define MAX_DIAGNOSTICS 400
@@ -23,9 +23,7 @@ struct local_sandbox {
     pid_t first_pid;            /* of the process that wrote first, as the kernel tells it */
     int guest, mounts, network; /* its pidfd and its namespaces, once it has said hello */
 
-    struct command *guarding, *listening;
-    int listen_channel;
-    size_t listen_count;
+    struct command *guarding;
 };
 
 #define LOCAL(base) container_of(base, struct local_sandbox, sandbox)
@@ -89,20 +87,12 @@ static int attach(struct sandbox *sandbox, struct error *err)
     return 0;
 }
 
-/* NULL if the helper succeeded. */
-static const char *problem_of(const struct command_result *result)
-{
-    if (result->exit_code == 0)
-        return NULL;
-    return result->err.len ? result->err.data : "the helper was killed";
-}
-
 static void on_guarded(void *data, struct command_result *result)
 {
     struct local_sandbox *local = data;
 
     local->guarding = NULL;
-    sandbox_note_guarded(&local->sandbox, problem_of(result));
+    sandbox_note_guarded(&local->sandbox, command_problem(result));
 }
 
 static int guard(struct sandbox *sandbox, const struct guard_anchor *anchor,
@@ -114,28 +104,10 @@ static int guard(struct sandbox *sandbox, const struct guard_anchor *anchor,
                        local, &local->guarding);
 }
 
-static void on_listening(void *data, struct command_result *result)
+static int make_sockets(struct sandbox *sandbox, const int *families, size_t count,
+                        struct socket_request *request)
 {
-    struct local_sandbox *local = data;
-    const char *why = problem_of(result);
-    int fds[SANDBOX_MAX_LISTENERS];
-
-    int r = why ? 0 : listen_collect(local->listen_channel, fds, local->listen_count);
-    if (r < 0)
-        why = strerror(-r);
-    local->listening = NULL;
-    close_fd(&local->listen_channel);
-    local->sandbox.events->on_listening(local->sandbox.data, why ? NULL : fds, why);
-}
-
-static int listen_inside(struct sandbox *sandbox, const struct host *addresses, size_t count)
-{
-    struct local_sandbox *local = LOCAL(sandbox);
-
-    local->listen_count = count;
-    local->listen_channel = listen_start(local->loop, local->network, addresses, count,
-                                         on_listening, local, &local->listening);
-    return MIN(local->listen_channel, 0);
+    return sockets_start(LOCAL(sandbox)->loop, LOCAL(sandbox)->network, families, count, request);
 }
 
 static void begin_run(struct sandbox *sandbox)
@@ -217,8 +189,6 @@ static void free_sandbox(struct sandbox *sandbox)
     local->is_freed = true;
     kill_processes(sandbox, false);
     command_abandon(local->guarding);
-    command_abandon(local->listening);
-    close_fd(&local->listen_channel);
     resource_group_free(local->group);
     if (!local->runtime)
         destroy(local);
@@ -293,7 +263,7 @@ static const struct sandbox_ops ops = {
     .read = read_stream,
     .attach = attach,
     .guard = guard,
-    .listen = listen_inside,
+    .make_sockets = make_sockets,
     .begin_run = begin_run,
     .check = check,
     .end_run = end_run,
@@ -327,7 +297,6 @@ int local_sandbox_start(struct backend *backend, const struct bwrap *bwrap, stru
         .guest = -1,
         .mounts = -1,
         .network = -1,
-        .listen_channel = -1,
     };
     r = launch_runtime(local, bwrap, &backend->filters, plan);
     if (r < 0) {

@@ -227,9 +227,16 @@ void sandbox_guard(struct sandbox *sandbox, const struct guard_anchor *anchor,
     }
 }
 
-int sandbox_listen(struct sandbox *sandbox, const struct host *addresses, size_t count)
+int sandbox_make_sockets(struct sandbox *sandbox, const int *families, size_t count,
+                         struct socket_request *request)
 {
-    return sandbox->ops->listen(sandbox, addresses, count);
+    return sandbox->ops->make_sockets(sandbox, families, count, request);
+}
+
+void sandbox_abandon_request(struct socket_request *request)
+{
+    if (request->job)
+        request->abandon(request);
 }
 
 void sandbox_begin_run(struct sandbox *sandbox)

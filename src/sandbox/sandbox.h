@@ -2,7 +2,6 @@
 #pragma once
 
 #include "limits/usage.h"
-#include "net/host.h"
 #include "sandbox/channel.h"
 #include "sandbox/runtime.h"
 #include "sandbox/seccomp.h"
@@ -48,9 +47,6 @@ struct sandbox_events {
     /* The outer stage or the guest has said hello, or a sandbox_guard() has finished. */
     void (*on_settled)(void *data);
     void (*on_frame)(void *data, const struct frame *frame);
-    /* Answers sandbox_listen() with a socket for each address, which the callee then owns, or -1
-     * where it needs IPv6 and there is none. After a failure `fds` is NULL, and `why` a clause. */
-    void (*on_listening)(void *data, const int *fds, const char *why);
     /* Its processes have gone. `why` is a sentence, or NULL if sandbox_kill() came first. */
     void (*on_ended)(void *data, const char *why);
 };
@@ -62,8 +58,7 @@ int sandbox_start(struct backend *backend, const struct plan *plan,
 /* Kills it. No event follows. Accepts NULL. */
 void sandbox_free(struct sandbox *sandbox);
 
-/* Kills it, and frees it once its processes have gone. Only `on_gone` follows, from the loop. It
- * must not be waiting for listeners. */
+/* Kills it, and frees it once its processes have gone. Only `on_gone` follows, from the loop. */
 void sandbox_dispose(struct sandbox *sandbox, void (*on_gone)(void *data), void *data);
 
 /* Kills it; on_ended follows. */
@@ -82,9 +77,21 @@ struct channel *sandbox_channel(struct sandbox *sandbox);
 void sandbox_guard(struct sandbox *sandbox, const struct guard_anchor *anchor,
                    const struct guard_paths *guards);
 
-/* Asks, once, for sockets that listen at loopback addresses inside. No code has run in it yet. */
-#define SANDBOX_MAX_LISTENERS 250 /* one message can carry 253 descriptors */
-int sandbox_listen(struct sandbox *sandbox, const struct host *addresses, size_t count);
+/* Zeroed but for `on_made` is idle. */
+struct socket_request {
+    /* From the loop, with a socket for each family, which the callee then owns, or -1 where the
+     * kernel lacks that family. After a failure `fds` is NULL, and `why` a clause. */
+    void (*on_made)(struct socket_request *request, const int *fds, const char *why);
+    void *job; /* the backend's, while it is under way */
+    void (*abandon)(struct socket_request *request);
+};
+
+/* Asks for new non-blocking sockets on its network: TCP ones, or for AF_NETLINK one of sock_diag.
+ * Abandon the request before freeing the sandbox, which is harmless if it is idle. */
+#define SANDBOX_MAX_SOCKETS 250 /* one message can carry 253 descriptors */
+int sandbox_make_sockets(struct sandbox *sandbox, const int *families, size_t count,
+                         struct socket_request *request);
+void sandbox_abandon_request(struct socket_request *request);
 
 /* These two bracket a run, on the path between request and reply. Ending corrects `usage` with what
  * the host knows, and is a last check. It works after the sandbox has died too. */

@@ -3,9 +3,11 @@
 #include "base/path.h"
 #include "profile/layer.h"
 #include "toolchain/finder.h"
+#include "toolchain/settings_filter.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <unistd.h>
 
 #define BUILT_IN_DIR "profiles/toolchains"
 #define SUFFIX ".json"
@@ -47,4 +49,35 @@ int definitions_load(struct witnesses *witnesses, cJSON **ret, struct error *err
     }
     *ret = take_ptr(all);
     return 0;
+}
+
+static void add_variables(const cJSON *definition, struct strv *names)
+{
+    const cJSON *item;
+
+    cJSON_ArrayForEach(item, json_get(definition, "roots"))
+        strv_add(names, item->string);
+    cJSON_ArrayForEach(item, json_get(definition, "homes"))
+        strv_add(names, item->string);
+    cJSON_ArrayForEach(item, json_get(definition, "pass"))
+        if (!strchr(item->valuestring, '*'))
+            strv_add(names, item->valuestring);
+    for (char **entry = environ; *entry; entry++) {
+        cleanup_free char *name = xstrndup(*entry, strcspn(*entry, "="));
+
+        if (settings_key_is_listed(json_get(definition, "pass"), name))
+            strv_add(names, name);
+    }
+}
+
+void toolchains_list_variables(struct strv *names)
+{
+    cleanup(witnesses_done) struct witnesses witnesses = { 0 };
+    cleanup_json cJSON *all = NULL;
+    const cJSON *definition;
+    struct error ignored;
+
+    definitions_load(&witnesses, &all, &ignored);
+    cJSON_ArrayForEach(definition, all)
+        add_variables(definition, names);
 }

@@ -7,6 +7,7 @@
 struct finder {
     const struct profile *profile;
     const char *workspace, *state_dir;
+    const struct strv *granted;
     struct strv mounted; /* real paths that code sees anyway: the workspace, the profile's mounts */
     struct strv untrusted; /* real paths that code can write */
     struct toolchains *found;

@@ -183,6 +183,22 @@ static void add_toolchain(struct finder *finder)
     user_settings_find(finder, is_installed || has_program(finder));
 }
 
+/* What was granted is the directory at that path, and not wherever a symlink now leads. */
+static void add_granted(struct finder *finder, const char *path)
+{
+    cleanup_free char *real = place_resolve(finder, path);
+    struct stat st;
+
+    finder->name = "granted";
+    place_watch(finder, path);
+    if (!real || !streq(real, path) || stat(real, &st) < 0 || !S_ISDIR(st.st_mode))
+        strv_addf(&finder->found->warnings,
+                  "%s was granted, but is left out: it is no longer a directory of that name.",
+                  path);
+    else if (!place_is_shown(finder, real))
+        place_share(finder, real, SHARE_DIR, real);
+}
+
 static bool is_chosen(const struct profile *profile, const cJSON *definition)
 {
     const struct strv *names = &profile->toolchains.names;
@@ -313,6 +329,8 @@ static int find(struct finder *finder, struct error *err)
         if (is_chosen(profile, finder->definition))
             add_toolchain(finder);
     }
+    STRV_FOREACH(path, finder->granted)
+        add_granted(finder, path);
     programs_find(finder);
     cover_settings(found);
     drop_covered(&found->shares);
@@ -328,9 +346,9 @@ static int find(struct finder *finder, struct error *err)
 }
 
 int toolchains_find(const struct profile *profile, const char *workspace, const char *state_dir,
-                    struct toolchains *ret, struct error *err)
+                    const struct strv *granted, struct toolchains *ret, struct error *err)
 {
-    struct finder finder = { profile, workspace, state_dir, .found = ret };
+    struct finder finder = { profile, workspace, state_dir, granted, .found = ret };
 
     *ret = (struct toolchains){ 0 };
     int r = find(&finder, err);

@@ -25,7 +25,11 @@ struct toolchains {
     uint64_t digest; /* of all that a sandbox is given */
 };
 
-/* `workspace` is a real path. Fails for a broken file of the user's, or a name that none has. */
+/* `workspace` is a real path, and `granted` has further directories to show. Fails for a broken
+ * file of the user's, or a name that none has. */
 int toolchains_find(const struct profile *profile, const char *workspace, const char *state_dir,
-                    struct toolchains *ret, struct error *err);
+                    const struct strv *granted, struct toolchains *ret, struct error *err);
 void toolchains_done(struct toolchains *toolchains);
+
+/* Adds the names of the variables that any toolchain reads. A pattern gives those that are set. */
+void toolchains_list_variables(struct strv *names);

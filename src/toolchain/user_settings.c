@@ -155,8 +155,8 @@ static void pass_variables(struct finder *finder, bool is_installed)
         cleanup_free char *name = xstrndup(*entry, strcspn(*entry, "="));
         struct buf passed = { 0 };
 
-        if (!strchr(*entry, '=') ||
-            !settings_key_is_listed(json_get(finder->definition, "pass"), name))
+        /* A client may pass a variable that is unset as an empty one. */
+        if (!env_value(name) || !settings_key_is_listed(json_get(finder->definition, "pass"), name))
             continue;
         buf_printf(&passed, "%s=", name);
         settings_add_value(name, *entry + passed.len, &passed, &findings);

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/schema.h"
+#include "tools/question.h"
 #include "tools/reply.h"
 
 #include <math.h>
@@ -12,13 +13,17 @@
 struct awaiting {
     struct toolbox *toolbox;
     struct tool_call *call;
-    struct run *run;
+    struct run *run; /* NULL once it has ended, while a question still stands */
+    char run_id[sizeof((struct run *)NULL)->id];
     struct await_options options;
     struct run_watcher watcher;
     struct timer deadline, ticker;
     double began_at;
     struct run_cursor last_seen;
     enum stream liveliest;
+    struct question question; /* has a form while it stands */
+    struct host target;
+    double ms_left; /* of its wait, meanwhile */
     max_align_t request[];
 };
 
@@ -35,6 +40,7 @@ static void awaiting_free(struct awaiting *awaiting)
 {
     timer_done(&awaiting->deadline);
     timer_done(&awaiting->ticker);
+    cJSON_Delete(awaiting->question.form);
     free(awaiting);
 }
 
@@ -42,6 +48,11 @@ static void on_run_ended(struct run_watcher *watcher)
 {
     struct awaiting *awaiting = container_of(watcher, struct awaiting, watcher);
 
+    if (awaiting->question.form) {
+        awaiting->run = NULL;
+        timer_stop(&awaiting->ticker);
+        return;
+    }
     carry_on(awaiting->toolbox, awaiting->call, awaiting->run, &awaiting->options);
     awaiting_free(awaiting);
 }
@@ -53,19 +64,86 @@ static void on_deadline(void *data)
 
     /* A task would keep the run's id from the caller, who needs it to send input. */
     if (awaiting->options.owns_run && awaiting->run->input_has_ended && call->hold_open &&
-        call->hold_open(call))
+        !awaiting->toolbox->options.client.hides_tasks && call->hold_open(call))
         return;
     LIST_REMOVE(&awaiting->watcher, link);
     on_run_ended(&awaiting->watcher);
 }
 
+static void wait_for(struct awaiting *awaiting, double ms)
+{
+    timer_start(&awaiting->deadline, awaiting->toolbox->context->loop, ms, on_deadline, awaiting);
+}
+
+static void end_question(struct awaiting *awaiting)
+{
+    cJSON_Delete(take_ptr(awaiting->question.form));
+    wait_for(awaiting, awaiting->ms_left);
+}
+
+static bool ask(struct run_watcher *watcher, const struct host *target)
+{
+    struct awaiting *awaiting = container_of(watcher, struct awaiting, watcher);
+
+    if (awaiting->question.form)
+        return false;
+    awaiting->question.form = question_form(target);
+    awaiting->target = *target;
+    awaiting->ms_left = timer_ms_left(&awaiting->deadline);
+    timer_stop(&awaiting->deadline);
+    if (!awaiting->call->ask(awaiting->call, &awaiting->question))
+        end_question(awaiting);
+    return awaiting->question.form;
+}
+
+static void on_question_closed(struct run_watcher *watcher)
+{
+    struct awaiting *awaiting = container_of(watcher, struct awaiting, watcher);
+
+    if (awaiting->question.form && awaiting->call->ask(awaiting->call, NULL))
+        end_question(awaiting);
+}
+
+static void refuse_run(struct tool_call *call, const char *id)
+{
+    reply_refusal(
+        call,
+        "there is no run %s. Pass the `run` of an earlier result; old runs are dropped to "
+        "make room, and none outlasts the server",
+        quoted(id).text);
+}
+
+static void on_answer(struct question *question, const cJSON *result)
+{
+    struct awaiting *awaiting = container_of(question, struct awaiting, question);
+    struct engine *engine = awaiting->toolbox->engine;
+    struct run *run = engine_find_run(engine, awaiting->run_id);
+    struct host target = awaiting->target;
+
+    end_question(awaiting);
+    if (run)
+        engine_answer(engine, run, &target, question_read_answer(result));
+    if (awaiting->run)
+        return;
+    if (run)
+        carry_on(awaiting->toolbox, awaiting->call, run, &awaiting->options);
+    else
+        refuse_run(awaiting->call, awaiting->run_id);
+    awaiting_free(awaiting);
+}
+
 static void on_cancelled(struct tool_call *call)
 {
     struct awaiting *awaiting = call->tool_data;
+    struct engine *engine = awaiting->toolbox->engine;
 
-    LIST_REMOVE(&awaiting->watcher, link);
-    if (awaiting->options.owns_run)
-        engine_stop(awaiting->toolbox->engine, awaiting->run);
+    if (awaiting->run) {
+        LIST_REMOVE(&awaiting->watcher, link);
+        if (awaiting->question.form)
+            engine_answer(engine, awaiting->run, &awaiting->target, ANSWER_NONE);
+        if (awaiting->options.owns_run)
+            engine_stop(engine, awaiting->run);
+    }
     awaiting_free(awaiting);
 }
 
@@ -115,13 +193,15 @@ void await_run(struct toolbox *toolbox, struct tool_call *call, struct run *run,
     awaiting->options = *options;
     awaiting->options.request = memcpy(awaiting->request, options->request, options->request_size);
     awaiting->began_at = now_ms();
-    awaiting->watcher.on_ended = on_run_ended;
+    awaiting->watcher =
+        (struct run_watcher){ on_run_ended, call->ask ? ask : NULL, on_question_closed };
+    awaiting->question.on_answer = on_answer;
+    memcpy(awaiting->run_id, run->id, sizeof run->id);
     LIST_INSERT_HEAD(&run->watchers, &awaiting->watcher, link);
 
     call->cancel = on_cancelled;
     call->tool_data = awaiting;
-    timer_start(&awaiting->deadline, toolbox->context->loop, options->seconds * 1e3, on_deadline,
-                awaiting);
+    wait_for(awaiting, MIN(options->seconds, toolbox->options.client.max_wait ?: INFINITY) * 1e3);
     if (call->progress)
         schedule_tick(awaiting);
 }
@@ -154,9 +234,6 @@ struct run *run_argument(struct toolbox *toolbox, struct tool_call *call, const 
     if (run)
         engine_keep_run(toolbox->engine, run);
     else
-        reply_refusal(call,
-                      "there is no run %s. Pass the `run` of an earlier result; old runs are "
-                      "dropped to make room, and none outlasts the server",
-                      quoted(id).text);
+        refuse_run(call, id);
     return run;
 }

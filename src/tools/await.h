@@ -1,4 +1,5 @@
-/* Holds a call until its run ends or its wait is over, reporting progress meanwhile. */
+/* Holds a call until its run ends or its wait is over, reporting progress and putting the run's
+ * questions to the person meanwhile. The wait stands still while they are asked. */
 #pragma once
 
 #include "tools/observation.h"

@@ -1,5 +1,6 @@
 #include "tools/describe.h"
 
+#include "tools/installed.h"
 #include "tools/languages.h"
 
 /* A profile's lists can be long, and descriptions are cut at 2 KB by some clients. */
@@ -16,31 +17,51 @@ static void add_names(struct buf *text, const struct strv *names)
 /* The list can be long, and descriptions are cut at 2 KB by some clients. */
 #define MAX_LIST_BYTES 240
 
-void describe_allowed_hosts(struct buf *text, const struct profile *profile)
+static bool reaches_hosts(const struct context *context)
 {
-    const struct strv *hosts = &profile->network.allow;
+    return context->profile->sandbox.sockets &&
+           (context->profile->network.allow.len || context->granted.grants.of[GRANT_HOST].len);
+}
+
+static void add_hosts(struct buf *text, const struct context *context)
+{
+    cleanup_strv struct strv hosts = { 0 };
     size_t start = text->len, named = 0;
 
-    for (; named < hosts->len && text->len - start < MAX_LIST_BYTES; named++)
-        buf_printf(text, "%s%s", named ? ", " : "", hosts->items[named]);
-    if (named < hosts->len)
-        buf_printf(text, " and %zu more", hosts->len - named);
+    strv_add_all(&hosts, &context->profile->network.allow);
+    strv_add_all(&hosts, &context->granted.grants.of[GRANT_HOST]);
+    for (; named < hosts.len && text->len - start < MAX_LIST_BYTES; named++)
+        buf_printf(text, "%s%s", named ? ", " : "", hosts.items[named]);
+    if (named < hosts.len)
+        buf_printf(text, " and %zu more", hosts.len - named);
+}
+
+void describe_reach(struct buf *text, const struct context *context)
+{
+    bool has_grants = context->profile->grants;
+
+    buf_add_str(text, "reaches only ");
+    if (reaches_hosts(context))
+        add_hosts(text, context);
+    if (has_grants)
+        buf_printf(text, "%shosts that the user allows when code first connects",
+                   reaches_hosts(context) ? ", and " : "");
 }
 
 static void add_network(struct buf *text, const struct context *context)
 {
     const struct profile *profile = context->profile;
 
-    if (!profile->network.allow.len || !profile->sandbox.sockets) {
+    if (!profile_has_proxy(profile)) {
         buf_add_str(text,
                     " There is no network, so use the packages that are installed or cached.");
         return;
     }
-    buf_add_str(text, " The network reaches only ");
-    describe_allowed_hosts(text, profile);
+    buf_add_str(text, " The network ");
+    describe_reach(text, context);
     buf_add_str(text, " (a proxy is already set).");
     if (profile->sandbox.subprocesses)
-        buf_add_str(text, " Packages installed from an allowed index last across calls, and leave "
+        buf_add_str(text, " Installed packages last across calls, and leave "
                           "the user's Python environments and caches untouched.");
 }
 
@@ -77,13 +98,16 @@ static void add_workspace(struct buf *text, const struct context *context)
     }
 }
 
-static void add_mounts(struct buf *text, const struct profile *profile)
+static void add_mounts(struct buf *text, const struct context *context)
 {
+    const struct profile *profile = context->profile;
     cleanup_strv struct strv mounts = { 0 };
 
     for (size_t i = 0; i < profile->mount_count; i++)
         strv_addf(&mounts, "%s (%s)", profile->mounts[i].path,
                   profile->mounts[i].write ? "writable" : "read-only");
+    STRV_FOREACH(path, &context->granted.grants.of[GRANT_PATH])
+        strv_addf(&mounts, "%s (read-only)", path);
     if (mounts.len) {
         buf_add_str(text, " Also mounted: ");
         add_names(text, &mounts);
@@ -98,7 +122,7 @@ static void add_surroundings(struct buf *text, const struct toolbox *toolbox)
         buf_add_str(
             text,
             " The user's toolchains and package caches are there, but nothing else of their home.");
-    add_mounts(text, toolbox->profile);
+    add_mounts(text, toolbox->context);
     add_network(text, toolbox->context);
 }
 
@@ -107,17 +131,24 @@ static const char *languages_of(const struct profile *profile)
     return profile->sandbox.subprocesses ? "Python or Bash" : "Python (with no subprocesses)";
 }
 
+/* Some clients show only the first 240 characters, and no tool until the model looks for it. So
+ * this says when to use execute_code, and its description says how. */
 char *toolbox_instructions(struct toolbox *toolbox)
 {
+    const struct profile *profile = toolbox->profile;
     struct buf text = { 0 };
 
-    buf_printf(
-        &text,
-        "execute_code runs %s in a sandbox: use it to compute, analyse data, plot, build and "
-        "test. Each call starts fresh unless it names a `session`, which keeps state as a "
-        "notebook does. ",
-        languages_of(toolbox->profile));
-    add_surroundings(&text, toolbox);
+    if (profile->sandbox.subprocesses && profile_writes_workspace(profile))
+        buf_add_str(&text,
+                    "Use execute_code as your shell in this project, ahead of any other: "
+                    "Bash for commands, builds, tests and git, and Python for computing, "
+                    "data and plots. Its sandbox keeps the user's machine and secrets safe.");
+    else
+        buf_printf(&text,
+                   "Use execute_code to compute, analyse data and plot, in %s. Its sandbox cannot "
+                   "change the user's project.",
+                   languages_of(profile));
+    installed_describe(&text, toolbox->context);
     return buf_take(&text);
 }
 
@@ -144,6 +175,8 @@ static char *description(const struct toolbox *toolbox)
                "the rest. Long output keeps its head, tail and error lines; read_output reads what "
                "was cut. Limits: %s of memory, %g CPUs.",
                size_text(profile->limits.memory).text, profile->limits.cpus);
+    if (toolbox->options.client.advice)
+        buf_printf(&text, "\n%s", toolbox->options.client.advice);
     return buf_take(&text);
 }
 
@@ -158,7 +191,7 @@ void describe_effects(const struct toolbox *toolbox, cJSON *definition)
 {
     const struct profile *profile = toolbox->profile;
     cJSON *annotations = json_get(definition, "annotations");
-    bool has_network = profile->network.allow.len && profile->sandbox.sockets;
+    bool has_network = reaches_hosts(toolbox->context);
     bool can_destroy =
         profile->workspace.mode == WORKSPACE_WRITE || has_network || profile->devices.len;
 

@@ -8,5 +8,5 @@ void describe_execute_code(const struct toolbox *toolbox, cJSON *definition);
 void describe_effects(const struct toolbox *toolbox, cJSON *definition); /* the hints alone */
 void describe_history(const struct toolbox *toolbox, cJSON *definition);
 
-/* Appends the first few of the allowed hosts, with commas between. */
-void describe_allowed_hosts(struct buf *text, const struct profile *profile);
+/* Appends "reaches only", and what the proxy does. */
+void describe_reach(struct buf *text, const struct context *context);

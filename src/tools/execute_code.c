@@ -14,6 +14,7 @@ void execute_code_tool(struct toolbox *toolbox, struct tool_call *call, const cJ
         .interactive = flag_argument(arguments, "interactive"),
         .timeout = number_argument(arguments, "timeout", usual_timeout),
         .session = json_get_string(arguments, "session"),
+        .conversation = call->caller.conversation,
         .branch = json_get_string(arguments, "branch"),
         .traceparent = *call->traceparent ? call->traceparent : NULL,
     };

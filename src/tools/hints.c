@@ -62,14 +62,14 @@ static const char *what_is_writable(const struct context *context, const struct 
            "files, or what editors, agents and hooks run unasked.";
 }
 
-static void explain_network(const struct profile *profile, struct strv *notices)
+static void explain_network(const struct context *context, struct strv *notices)
 {
     struct buf text = { 0 };
 
-    if (profile->network.allow.len) {
+    if (profile_has_proxy(context->profile)) {
         buf_add_str(&text, "The sandbox has no DNS and no direct route. Use a client that honours "
-                           "$HTTPS_PROXY, which reaches only ");
-        describe_allowed_hosts(&text, profile);
+                           "$HTTPS_PROXY, which ");
+        describe_reach(&text, context);
         buf_add_char(&text, '.');
     } else {
         buf_add_str(&text, "This profile has no network. The user can allow a host with "
@@ -77,6 +77,17 @@ static void explain_network(const struct profile *profile, struct strv *notices)
                            "--profile packages.");
     }
     strv_push(notices, buf_take(&text));
+}
+
+#define PYPI_ADVICE                                                                                \
+    "The user must allow the index's hosts, which for PyPI are pypi.org and "                      \
+    "files.pythonhosted.org. --profile packages does that ahead of need."
+
+static bool reaches_pypi(const struct context *context)
+{
+    return context->egress &&
+           allow_list_has(&context->egress->proxy.allowed,
+                          &(struct host){ "files.pythonhosted.org", .port = PORT_HTTPS });
 }
 
 static void explain_missing_module(const struct context *context, struct strv *notices)
@@ -88,14 +99,16 @@ static void explain_missing_module(const struct context *context, struct strv *n
                   "This profile cannot run pip, so the user must install a missing "
                   "package for %s.",
                   context->python.path);
-    else if (!profile->network.allow.len)
+    else if (!profile_has_proxy(profile))
         strv_addf(notices,
                   "This profile has no network, so a missing package must be installed for %s by "
                   "the user, who can also let `pip install` work with --profile packages.",
                   context->python.path);
-    else if (strv_contains(&profile->network.allow, "pypi.org"))
-        strv_add(notices, "Install a missing package with `python -m pip install NAME` in Bash. It "
-                          "can then be imported, in a live session too.");
+    else if (profile->grants || strv_contains(&profile->network.allow, "pypi.org"))
+        strv_addf(notices,
+                  "Install a missing package with `python -m pip install NAME` in Bash. It "
+                  "can then be imported, in a live session too.%s",
+                  reaches_pypi(context) ? "" : " " PYPI_ADVICE);
     else
         strv_add(notices, "`python -m pip install NAME` works if an allowed host is a package "
                           "index. For PyPI, the user can add --allow-host pypi.org --allow-host "
@@ -121,8 +134,10 @@ static void explain_error(const struct toolbox *toolbox, const struct run *run,
     if (streq(type, "EOFError") && !run->input_bytes && !toolbox->options.single_call)
         strv_add(notices,
                  "Standard input was empty. Pass `stdin`, or `interactive` and send_input.");
-    if (shows(&evidence, no_network) || (shows(&evidence, no_index) && !profile->network.allow.len))
-        explain_network(profile, notices);
+    if (shows(&evidence, no_network) || (shows(&evidence, no_index) && !profile_has_proxy(profile)))
+        explain_network(context, notices);
+    else if (shows(&evidence, no_index) && !run->hosts_allowed.len)
+        strv_add(notices, "pip reached no index. " PYPI_ADVICE);
     else if (shows(&evidence, missing_module) && context->python.path && !run->lacks_own_module)
         explain_missing_module(context, notices);
     if (shows(&evidence, uv_without_environment))

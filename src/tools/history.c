@@ -18,6 +18,7 @@ struct history_op {
     struct tool_call *call; /* NULL once it is cancelled */
     enum history_action action;
     char *name, *path, *session;
+    uint64_t conversation;
     bool has_files; /* false if only memory is saved or restored */
     bool memory_is_done;
     struct history_reply reply;
@@ -201,7 +202,7 @@ static void on_wait_over(void *data)
 static const struct session *find_session(struct history_op *op)
 {
     const struct engine *engine = op->toolbox->engine;
-    const struct session *session = engine_find_session(engine, op->session);
+    const struct session *session = engine_find_session(engine, op->conversation, op->session);
     cleanup_buf struct buf why = { 0 };
 
     if (session)
@@ -209,7 +210,7 @@ static const struct session *find_session(struct history_op *op)
     buf_printf(&why,
                "there is no session %s; without `session`, only the files take part. Open now: ",
                quoted(op->session).text);
-    engine_describe_sessions(engine, &why);
+    engine_describe_sessions(engine, op->conversation, &why);
     refuse(op, why.data);
     return NULL;
 }
@@ -222,6 +223,7 @@ static void do_memory(struct history_op *op)
         .code = op->name,
         .timeout = MEMORY_TIMEOUT_S,
         .session = op->session,
+        .conversation = op->conversation,
     };
     struct error err;
 
@@ -359,6 +361,7 @@ void history_tool(struct toolbox *toolbox, struct tool_call *call, const cJSON *
         .name = copy_argument(arguments, verb->needs),
         .path = path ? relative_path(context, path) : NULL,
         .session = verb->has_memory ? copy_argument(arguments, "session") : NULL,
+        .conversation = call->caller.conversation,
         .reply.fields = cJSON_CreateObject(),
     };
     call->cancel = on_cancelled;

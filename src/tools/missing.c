@@ -120,18 +120,34 @@ static bool is_mounted(const struct context *context, const char *path)
         if (path_within(path, context->profile->mounts[i].path))
             return true;
     return (context->workspace && path_within(path, context->root)) || system_shows(path) ||
-           pathmap_above(shares, path) || path_within(path, "/proc") || path_within(path, "/dev") ||
+           pathmap_find(shares, path) || pathmap_above(shares, path) ||
+           path_within(path, "/proc") || path_within(path, "/dev") ||
            path_within(path, "/.codecell") || after_prefix(path, "/run/script") ||
            path_within(path, GUEST_RUN_DIR);
 }
 
-static bool may_suggest(const struct context *context, const char *path)
+/* Whether it is a file is guessed from its name, since looking would tell whether it exists. */
+static void add_remedy(struct buf *notice, const struct context *context, const char *path)
 {
-    const char *in_home = path_within(path, path_home());
+    cleanup_free char *dir = strchr(path_name(path), '.') ? path_parent(path) : xstrdup(path);
+    cleanup_free char *shown = utf8_printable(dir);
+    cleanup_free char *arguments = grant_arguments(GRANT_PATH, shown);
 
-    return !(in_home && *in_home == '.') && !path_within(path_home(), path) &&
-           !path_within(path, context->state_dir) && !path_within(path, "/run") &&
-           !path_within(path, "/var/run");
+    if (grant_path_objection(path, context->state_dir))
+        buf_add_str(notice, " It may hold secrets, so ask them for what you need from it.");
+    else if (context->profile->grants && !grant_path_objection(dir, context->state_dir) &&
+             !path_within(context->root, dir))
+        buf_printf(notice, " If it is theirs, they can run `codecell allow %s`.", arguments);
+    else
+        buf_add_str(notice, " If it is theirs, they can add it to \"mounts\" in the profile.");
+}
+
+static bool is_granted(const struct context *context, const char *path)
+{
+    STRV_FOREACH(dir, &context->granted.grants.of[GRANT_PATH])
+        if (path_within(path, dir))
+            return true;
+    return false;
 }
 
 static char *explain_path(struct context *context, const struct run *run, const char *word)
@@ -141,7 +157,11 @@ static char *explain_path(struct context *context, const struct run *run, const 
     cleanup_free char *named = path_normalise(spelt), *path = follow(context, named, 0);
     cleanup_free char *shown = utf8_printable(path);
     bool is_linked = !streq(named, path);
+    struct buf notice = { 0 };
 
+    if (run->session && !run->new_session && is_granted(context, path))
+        return xstrdup("A directory that was granted after this session began is not in it. Use "
+                       "a new session, or none.");
     if (is_mounted(context, path) || (*expanded != '/' && !context->workspace) ||
         strlen(shown) > PATH_MAX / 8)
         return NULL;
@@ -153,12 +173,10 @@ static char *explain_path(struct context *context, const struct run *run, const 
     if (!is_linked && path_within(path, "/tmp") && !path_within(path, path_home()))
         return xasprintf("/tmp is the sandbox's own%s, so it has none of the user's files.",
                          run->session ? "" : " and starts empty in each call without `session`");
-    return xasprintf(
-        "%s%s is outside what the sandbox sees of the user's files.%s",
-        is_linked ? "A symlink leads out of the workspace: " : "", shown,
-        may_suggest(context, path)
-            ? " If it is theirs, they can add it, or its directory, to \"mounts\" in the profile."
-            : " It may hold secrets, so ask them for what you need from it.");
+    buf_printf(&notice, "%s%s is outside what the sandbox sees of the user's files.",
+               is_linked ? "A symlink leads out of the workspace: " : "", shown);
+    add_remedy(&notice, context, path);
+    return buf_take(&notice);
 }
 
 /* A path with a blank in it is known by its quotes. */
@@ -199,15 +217,18 @@ static unsigned long find_port(const char *evidence)
     return 0;
 }
 
-static char *explain_port(const struct run *run, const char *evidence)
+static char *explain_port(const struct profile *profile, const struct run *run,
+                          const char *evidence)
 {
     unsigned long number = find_port(evidence);
-    cleanup_free char *port = number ? xasprintf("%lu", number) : xstrdup("PORT");
+    cleanup_free char *entry =
+        number ? xasprintf("localhost:%lu", number) : xstrdup("localhost:PORT");
+    cleanup_free char *advice = grant_advice(profile, entry);
 
     return xasprintf(
         "localhost is the sandbox's own, and reaches only servers started in %s. For a "
-        "service on their machine, the user can add --allow-host localhost:%s.",
-        run->session ? "this session" : "the same call or `session`", port);
+        "service on their machine, the user can %s.",
+        run->session ? "this session" : "the same call or `session`", advice);
 }
 
 void missing_explain(const struct toolbox *toolbox, const struct run *run, const char *evidence,
@@ -232,5 +253,5 @@ void missing_explain(const struct toolbox *toolbox, const struct run *run, const
     if (of_path)
         strv_push(notices, of_path);
     if (has_any(evidence, no_server) && !run->hosts_allowed.len)
-        strv_push(notices, explain_port(run, evidence));
+        strv_push(notices, explain_port(context->profile, run, evidence));
 }

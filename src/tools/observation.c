@@ -26,10 +26,11 @@ static bool has_failed(const struct run *run)
 static size_t budget_of(const struct toolbox *toolbox, size_t max_output, bool for_failure)
 {
     size_t usual = toolbox->profile->output.max_chars;
+    size_t budget = max_output    ? MIN(max_output, OUTPUT_MAX_BUDGET)
+                    : for_failure ? MIN(usual, FAILURE_MAX_CHARS)
+                                  : usual;
 
-    if (max_output)
-        return MIN(max_output, OUTPUT_MAX_BUDGET);
-    return for_failure ? MIN(usual, FAILURE_MAX_CHARS) : usual;
+    return MIN(budget, toolbox->options.client.max_output ?: SIZE_MAX);
 }
 
 static void add_milliseconds(cJSON *observation, const char *name, double ms)
@@ -280,7 +281,8 @@ cJSON *observation_result(struct toolbox *toolbox, struct run *run, const struct
         add_files(observation, &run->files, fit_list(observation, &demand, budget));
     fit_streams(observation, toolbox, run, &demand, budget);
 
-    cJSON *result = in_both_forms(toolbox, run, observation, view->owns_run && has_failed(run));
+    bool is_error = view->owns_run && has_failed(run) && !toolbox->options.client.garbles_errors;
+    cJSON *result = in_both_forms(toolbox, run, observation, is_error);
     for (size_t i = view->since.images; i < run->images.count; i++)
         if (run->images.items[i].bytes.len)
             result_add_image(result, &run->images.items[i]);

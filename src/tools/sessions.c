@@ -10,7 +10,7 @@ static void list(struct toolbox *toolbox, struct tool_call *call)
     cJSON *entries = cJSON_AddArrayToObject(structured, "sessions");
     const struct session *session = NULL;
 
-    while ((session = engine_next_session(toolbox->engine, session))) {
+    while ((session = engine_next_session(toolbox->engine, call->caller.conversation, session))) {
         const struct run *run = runner_current(session->runner);
         double idle = round(session_idle_seconds(session));
         cJSON *entry = cJSON_CreateObject();
@@ -36,11 +36,13 @@ static void list(struct toolbox *toolbox, struct tool_call *call)
 
 static void close_session(struct toolbox *toolbox, struct tool_call *call, const char *name)
 {
-    struct session *session = name ? engine_find_session(toolbox->engine, name) : NULL;
+    uint64_t conversation = call->caller.conversation;
+    struct session *session =
+        name ? engine_find_session(toolbox->engine, conversation, name) : NULL;
     cleanup_buf struct buf text = { 0 };
 
     if (!session) {
-        engine_describe_sessions(toolbox->engine, &text);
+        engine_describe_sessions(toolbox->engine, conversation, &text);
         reply_refusal(call, "%s%s. Open now: %s",
                       name ? "there is no session " : "`close` needs a `session`",
                       name ? quoted(name).text : "", text.data);

@@ -1,5 +1,6 @@
 #include "tools/toolbox.h"
 
+#include "base/hash.h"
 #include "tools/arguments.h"
 #include "tools/describe.h"
 #include "tools/reply.h"
@@ -74,6 +75,9 @@ cJSON *toolbox_list(struct toolbox *toolbox)
         arguments_strip_extensions(json_get(definition, "inputSchema"));
         if (!toolbox->options.structured)
             cJSON_DeleteItemFromObjectCaseSensitive(definition, "outputSchema");
+        if (toolbox->options.client.load_key)
+            cJSON_AddTrueToObject(cJSON_AddObjectToObject(definition, "_meta"),
+                                  toolbox->options.client.load_key);
         cJSON_AddItemToArray(list, definition);
     }
     return list;
@@ -81,6 +85,10 @@ cJSON *toolbox_list(struct toolbox *toolbox)
 
 bool toolbox_call(struct toolbox *toolbox, struct tool_call *call)
 {
+    const char *key = toolbox->options.client.conversation_key;
+    const char *conversation = key ? json_get_string(call->meta, key) : NULL;
+
+    call->caller.conversation = conversation ? hash_text(conversation) : 0;
     ARRAY_FOREACH(tool, tools) {
         if (!streq(tool->name, call->name))
             continue;

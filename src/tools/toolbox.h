@@ -10,7 +10,16 @@ struct engine;
 
 /* Who makes a call, which decides what it may do. Zeroed is a model. */
 struct caller {
-    bool is_person; /* may apply a branch that awaits review, and undo under that profile */
+    bool is_person;        /* may apply a branch that awaits review, and undo under that profile */
+    uint64_t conversation; /* whose sessions it sees. Set by the toolbox */
+};
+
+/* A form for the person, which is the tool's until it is answered or withdrawn. */
+struct question {
+    cJSON *form; /* the params of elicitation/create */
+    /* `result` is the client's, unchecked; NULL if there will be none. The tool may reply or ask
+     * again from within. */
+    void (*on_answer)(struct question *question, const cJSON *result);
 };
 
 /* One call in flight. The caller owns it and keeps it alive until `reply`, or until it has called
@@ -39,16 +48,32 @@ struct tool_call {
      * as a task; `reply` then comes when the run ends. May be NULL. */
     bool (*hold_open)(struct tool_call *call);
 
+    /* Puts a question to the person, or with NULL withdraws it. False if that cannot be done. The
+     * tool does not reply while a question stands. May be NULL. */
+    bool (*ask)(struct tool_call *call, struct question *question);
+
     /* Set by the tool whenever toolbox_call() returns without having replied. Stops the work; no
      * callback follows. */
     void (*cancel)(struct tool_call *call);
     void *tool_data;
 };
 
+/* What one client needs done otherwise. Zeroed is nothing. */
+struct client_traits {
+    double max_wait;              /* seconds, beyond which it would cancel the call */
+    size_t max_output;            /* characters, beyond which it would cut the result itself */
+    bool hides_tasks;             /* from the model, which then cannot follow or stop the run */
+    bool garbles_errors;          /* so only a call that did nothing is one */
+    const char *conversation_key; /* in _meta, where conversations share the server */
+    const char *load_key;         /* in a tool's _meta, to have it in view from the start */
+    const char *advice;           /* a sentence on calling tools there */
+};
+
 struct toolbox_options {
     double default_wait; /* seconds */
     bool structured;     /* results have structuredContent as well as text */
     bool single_call;    /* no other call will follow */
+    struct client_traits client;
 };
 
 struct toolbox *toolbox_new(struct engine *engine, const struct toolbox_options *options);

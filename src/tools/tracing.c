@@ -172,6 +172,13 @@ static bool on_hold_open(struct tool_call *stand_in)
     return original->hold_open(original);
 }
 
+static bool on_ask(struct tool_call *stand_in, struct question *question)
+{
+    struct tool_call *original = container_of(stand_in, struct traced_call, stand_in)->original;
+
+    return original->ask(original, question);
+}
+
 static void on_cancelled(struct tool_call *original)
 {
     struct traced_call *traced = original->tool_data;
@@ -210,6 +217,7 @@ static struct tool_call *wrap(struct tracer *tracer, struct tool_call *call, cJS
     traced->stand_in.reply = on_reply;
     traced->stand_in.progress = call->progress ? on_progress : NULL;
     traced->stand_in.hold_open = call->hold_open ? on_hold_open : NULL;
+    traced->stand_in.ask = call->ask ? on_ask : NULL;
     call->cancel = on_cancelled;
     call->tool_data = traced;
     return &traced->stand_in;

@@ -80,7 +80,9 @@ Test(containment_lifetime, nothing_runs_if_a_guard_cannot_be_set)
 {
     put_canary(in_workspace(".env"));
     refuse_syscall(SYS_setns);
-    expect_calls_are_refused(serve(), "could not be kept safe", "not permitted");
+    /* Its network would fail in the same way, and might be first. */
+    expect_calls_are_refused(serve(.profile = "{'sandbox': {'sockets': false}}"),
+                             "could not be kept safe", "not permitted");
 }
 
 Test(containment_lifetime, a_bubblewrap_that_is_too_old_is_named)

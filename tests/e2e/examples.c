@@ -124,8 +124,8 @@ Test(examples, mcp_json_starts_the_server_in_a_built_checkout)
 
 Test(examples, client_entries_are_what_config_prints)
 {
-    static const char *const files[] = { "claude.json", "vscode.json", "cursor.json", "codex.toml",
-                                         "gemini.json" };
+    static const char *const files[] = { "claude.json", "vscode.json", "cursor.json",
+                                         "codex.toml",  "gemini.json", "opencode.json" };
     cleanup_free char *binary = realpath(codecell_path(), NULL);
 
     ARRAY_FOREACH(file, files) {

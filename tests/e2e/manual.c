@@ -109,7 +109,7 @@ Test(manual, the_man_page_and_the_other_shells_agree_with_bash)
 
 Test(manual, bash_completes_values)
 {
-    cr_expect_str_eq(bash_offers("config c"), "claude cursor codex\n");
+    cr_expect_str_eq(bash_offers("config c"), "claude codex cursor\n");
     cr_expect_str_eq(bash_offers("run --profile str"), "strict\n");
     cr_expect_str_eq(bash_offers("run --timeout \"\""), "\n");
 }

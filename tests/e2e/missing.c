@@ -30,11 +30,12 @@ Test(missing, a_path_is_explained_alike_whether_or_not_it_exists)
     const char *before = notices_of(py(client, fmt("import os; %s", code)));
 
     expect_contains(before, fmt("%s is outside what the sandbox sees", in_home("My Data/a.csv")));
-    expect_contains(before, "\"mounts\"");
+    expect_contains(before, fmt("`codecell allow --path '%s'`", in_home("My Data")));
     put_file(in_home("My Data/a.csv"), "");
     expect_text(notices_of(py(client, fmt("import os; %s", code))), before);
 
     expect_only_notice(sh(client, "cat /srv/a /srv/b"), "/srv/a is outside");
+    expect_only_notice(sh(client, "cat ~/a.csv"), "\"mounts\"");
     expect_only_notice(sh(client, "cat /tmp/a"), "starts empty");
     expect_fields(sh(client, "cat /usr/no-such ./no-such"), "{'notices': null}");
 }
@@ -60,7 +61,7 @@ Test(missing, a_port)
     int port = closed_port();
 
     expect_only_notice(sh(client, fmt("curl -sS http://localhost:%d/", port)),
-                       fmt("--allow-host localhost:%d.", port));
+                       fmt("`codecell allow localhost:%d`.", port));
     expect_only_notice(py(client,
                           fmt("import socket; socket.create_connection(('127.0.0.1', %d))", port),
                           IN_SESSION),

@@ -5,9 +5,9 @@
 
 TestSuite(network, .timeout = 120);
 
-Test(network, without_a_list_there_is_no_proxy_and_a_failure_says_so)
+Test(network, without_a_list_or_grants_there_is_no_proxy_and_a_failure_says_so)
 {
-    struct client *client = serve();
+    struct client *client = serve(.profile = "{'grants': false}");
 
     expect_stdout(sh(client, "env | grep -ci _proxy=; grep -c : /proc/net/tcp; true"), "0\n0\n");
     expect_notice(py(client, "import socket; socket.gethostbyname('site.test')"),
@@ -49,7 +49,7 @@ Test(network, curl_git_urllib_and_requests_need_no_setting_up)
                   "servedservedserved served\nfirst\nservedservedserved served\nfirst\n");
 }
 
-Test(network, a_denial_names_the_host_and_the_flag_in_every_run)
+Test(network, a_denial_names_the_host_and_the_command_in_every_run)
 {
     struct client *client = serve_networked();
 
@@ -59,7 +59,7 @@ Test(network, a_denial_names_the_host_and_the_flag_in_every_run)
                IN_SESSION);
 
         expect_field_has(reply, "stdout", "403 Forbidden");
-        expect_field_has(reply, "stdout", "--allow-host other.test.");
+        expect_field_has(reply, "stdout", "`codecell allow other.test`.");
         expect_notice(reply, "other.test:443 was denied");
     }
 }
@@ -75,7 +75,7 @@ Test(network, an_unlisted_port_of_the_host_is_out_of_reach)
                   "socket.create_server(('127.0.0.1', %1$d))",
                   port));
 
-    expect_notice(reply, fmt("--allow-host 127.0.0.1:%d", port));
+    expect_notice(reply, fmt("`codecell allow 127.0.0.1:%d`", port));
     cr_expect_str_empty(servers_log());
 }
 
@@ -201,7 +201,7 @@ Test(network, nodes_own_clients_use_the_proxy)
 
     const struct reply *reply = sh(serve_networked(.via_proxy = true), "node get.mjs");
     expect_stdout(reply, "far far\nfar far\nnear near\ndenied\n");
-    expect_notice(reply, "--allow-host other.test");
+    expect_notice(reply, "`codecell allow other.test`");
 }
 
 Test(network, the_jvm_uses_the_proxy)

@@ -120,7 +120,7 @@ Test(observation, explains_failures_that_the_sandbox_causes)
         sh(serve(),
            fmt("python -m pip install --retries 0 --index-url http://127.0.0.1:%d/ nothing",
                closed_port())),
-        "notices/0", "no network");
+        "notices/0", "pip reached no index");
 }
 
 Test(observation, tools_fit_their_size_and_describe_the_profile)

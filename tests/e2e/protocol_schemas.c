@@ -1,6 +1,6 @@
 /* Real replies against MCP's official schemas, which are not part of this repository. */
 #include "base/buf.h"
-#include "support/client.h"
+#include "e2e/asking.h"
 
 #define CHECKER "tests/e2e/conforms.py"
 #define UNTIL_GO "{'language': 'bash', 'code': 'until [ -e go ]; do sleep 0.05; done'"
@@ -129,5 +129,32 @@ Test(protocol_schemas, tasks_conform)
     claim("ext-tasks", "GetTaskResult", state);
     claim(MODERN_REVISION, "CallToolResult", json_get(state, "result"));
     claim("ext-tasks", "CancelTaskResult", rpc(client, "tasks/cancel", task)->result);
+    check_claims();
+}
+
+Test(protocol_schemas, questions_conform)
+{
+    static const char *const revisions[] = { "2025-06-18", LEGACY_REVISION };
+
+    require_schemas();
+    ARRAY_FOREACH(revision, revisions) {
+        struct client *client = serve_asking(.revision = *revision, .capabilities = FORMS);
+        int call = start_sh(client, FETCH("a.test"));
+
+        claim(*revision, "ElicitRequest", await_question(client)->message);
+        send_cancel(client, call);
+        claim(*revision, "CancelledNotification", await_message(client)->message);
+    }
+
+    struct client *client = serve_asking(.capabilities = FORMS_AND_TASKS);
+    claim_result(MODERN_REVISION, "InputRequiredResult", sh(client, FETCH("a.test")));
+
+    const cJSON *state =
+        sh(client, "until [ -e go ]; do sleep 0.05; done; " FETCH("a.test"), "{'wait': 0}")->result;
+    const char *task = fmt("{'taskId': '%s'}", json_get_string(state, "taskId"));
+    put_file(in_workspace("go"), "");
+    cr_assert(
+        eventually(json_get(state = rpc(client, "tasks/get", task)->result, "inputRequests")));
+    claim("ext-tasks", "GetTaskResult", state);
     check_claims();
 }

@@ -16,6 +16,7 @@ struct fake_sandbox {
     struct buf received, code;
     unsigned due; /* a bit for each step that it has yet to take */
     uint32_t run;
+    struct socket_request *request;
     bool has_exited;
 };
 
@@ -103,14 +104,22 @@ static bool takes(struct fake_sandbox *box, enum fake_step step)
     return is_due;
 }
 
+/* As if the kernel had no family of them, so that nothing listens on the host. */
+static void hand_over_sockets(struct socket_request *request)
+{
+    int fds[SANDBOX_MAX_SOCKETS];
+
+    memset(fds, -1, sizeof fds);
+    request->job = NULL;
+    request->on_made(request, fake.listen_problem ? NULL : fds, fake.listen_problem);
+}
+
 /* One step a tick, since the owner may free the sandbox over any. */
 static void on_tick(void *data)
 {
     struct fake_sandbox *box = data;
     struct sandbox *sandbox = &box->sandbox;
-    int fds[SANDBOX_MAX_LISTENERS];
 
-    memset(fds, -1, sizeof fds);
     timer_start(&box->tick, the_backend.options.loop, TICK_MS, on_tick, box);
     if (!(box->due & (1U << STEP_EXIT)))
         read_frames(box);
@@ -122,8 +131,7 @@ static void on_tick(void *data)
     else if (takes(box, STEP_GUARD))
         sandbox_note_guarded(sandbox, fake.guard_problem);
     else if (takes(box, STEP_LISTEN))
-        sandbox->events->on_listening(sandbox->data, fake.listen_problem ? NULL : fds,
-                                      fake.listen_problem);
+        hand_over_sockets(box->request);
 }
 
 static int attach(maybe_unused struct sandbox *sandbox, maybe_unused struct error *err)
@@ -139,9 +147,19 @@ static int guard(struct sandbox *sandbox, maybe_unused const struct guard_anchor
     return 0;
 }
 
-static int listen_inside(struct sandbox *sandbox, maybe_unused const struct host *addresses,
-                         maybe_unused size_t count)
+static void abandon(struct socket_request *request)
 {
+    struct fake_sandbox *box = take_ptr(request->job);
+
+    box->due &= ~(1U << STEP_LISTEN);
+}
+
+static int make_sockets(struct sandbox *sandbox, maybe_unused const int *families,
+                        maybe_unused size_t count, struct socket_request *request)
+{
+    FAKE(sandbox)->request = request;
+    request->job = FAKE(sandbox);
+    request->abandon = abandon;
     FAKE(sandbox)->due |= 1U << STEP_LISTEN;
     return 0;
 }
@@ -193,8 +211,8 @@ static int start(maybe_unused struct backend *backend, maybe_unused const struct
                  struct sandbox **ret, int *ret_stream, maybe_unused struct error *err)
 {
     static const struct sandbox_ops ops = {
-        NULL,    attach,  guard,    listen_inside, begin_run,    check,
-        end_run, measure, survives, kill_sandbox,  free_sandbox,
+        NULL,    attach,  guard,    make_sockets, begin_run,    check,
+        end_run, measure, survives, kill_sandbox, free_sandbox,
     };
     struct fake_sandbox *box = xnew(struct fake_sandbox);
     int ends[2];

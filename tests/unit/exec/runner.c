@@ -268,7 +268,7 @@ Test(exec_runner, a_sandbox_is_a_suspect_until_it_has_gone)
 {
     expect_next_run_works("s");
     fake.stalls_at = STEP_EXIT;
-    engine_close_session(engine, engine_find_session(engine, "s"));
+    engine_close_session(engine, engine_find_session(engine, 0, "s"));
     put_file(scratch_path("project/.envrc"), "");
     fake_resume();
     shut_engine_down();

@@ -112,6 +112,27 @@ Test(egress_hosts, addresses_are_classed_up_to_the_edges_of_their_ranges)
     }
 }
 
+Test(egress_hosts, only_what_is_public_by_its_spelling_is_asked_about)
+{
+    static const struct {
+        const char *text;
+        bool is_public;
+    } cases[] = {
+        { "example.org", true },    { "local.example.org", true }, { "8.8.8.8", true },
+        { "[2606:4700::1]", true }, { "localhost", false },        { "a.localhost", false },
+        { "intranet", false },      { "db.internal", false },      { "printer.local", false },
+        { "nas.home.arpa", false }, { "10.0.0.1", false },         { "169.254.169.254", false },
+        { "[::1]", false },         { "[fd00::1]", false },        { "[::ffff:127.0.0.1]", false },
+    };
+
+    ARRAY_FOREACH(wanted, cases) {
+        struct host host;
+
+        cr_assert_null(host_parse(wanted->text, strlen(wanted->text), &host));
+        cr_expect_eq(host_is_public(&host), wanted->is_public, "%s", wanted->text);
+    }
+}
+
 Test(egress_hosts, an_entry_allows_what_it_names_and_no_more)
 {
     static const struct {
