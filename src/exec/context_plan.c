@@ -56,6 +56,7 @@ int context_plan(struct context *context, const struct branch *branch, struct pl
         .share_endpoints = layers_endpoints(context->software.layers),
         .python_has_layer = python_layers_cover(context, context->python.environment),
         .home_has_packages = context->home_has_packages,
+        .reaches_hosts = granted_reaches_hosts(context),
         .keeps_hostname = context->backend->keeps_hostname,
         .git_is_writable = workspace_git_is_writable(context->profile) && !context->monorepo,
     };

@@ -20,3 +20,6 @@ void granted_done(struct granted *granted);
 /* The grants as they are now, which the network and the sandboxes then follow. One system call if
  * they have not changed. Needs no context_open(). Not from within a connection's callback. */
 const struct grants *granted_refresh(struct context *context);
+
+/* Whether any is allowed already, by the profile or by a grant. */
+bool granted_reaches_hosts(const struct context *context);

@@ -141,23 +141,26 @@ static void add_cpus(struct strv *env, const struct limits *limits)
 }
 
 /* The JVM reads no proxy variable, and finds its limits only in a real cgroup file system. It
- * announces these options at each start, so it gets none that it can do without. */
-static void add_java_options(struct strv *env, const struct limits *limits, const char *proxy)
+ * announces JAVA_TOOL_OPTIONS at each start, which breaks scripts that read `java -version`. So
+ * until a host is allowed only the build tools, which say nothing, are told of the proxy. */
+static void add_java_options(struct strv *env, const struct limits *limits, const char *proxy,
+                             bool reaches_hosts)
 {
-    cleanup_strv struct strv options = { 0 };
-    const char *port = proxy ? strrchr(proxy, ':') + 1 : NULL;
+    cleanup_free char *memory = xasprintf("-XX:MaxRAM=%" PRIu64, limits->memory);
+    cleanup_free char *route =
+        xasprintf("-Dhttp.proxyHost=127.0.0.1 -Dhttp.proxyPort=%1$s -Dhttps.proxyHost=127.0.0.1 "
+                  "-Dhttps.proxyPort=%1$s -Daether.connector.http.useSystemProperties=true",
+                  strrchr(proxy ?: ":", ':') + 1);
+    static const char *const build_tools[] = { "MAVEN_OPTS", "GRADLE_OPTS", "SBT_OPTS" };
 
+    if (reaches_hosts)
+        prepend(env, "JAVA_TOOL_OPTIONS", route, " ");
+    else if (proxy)
+        ARRAY_FOREACH(name, build_tools)
+            prepend(env, *name, route, " ");
     /* By default its heap is a quarter of the machine. */
     if (limits->memory < (uint64_t)get_phys_pages() * getpagesize() / 3)
-        strv_addf(&options, "-XX:MaxRAM=%" PRIu64, limits->memory);
-    if (port)
-        strv_addf(&options,
-                  "-Dhttp.proxyHost=127.0.0.1 -Dhttp.proxyPort=%s -Dhttps.proxyHost=127.0.0.1 "
-                  "-Dhttps.proxyPort=%s -Daether.connector.http.useSystemProperties=true",
-                  port, port);
-
-    cleanup_free char *text = strv_join(&options, " ");
-    prepend(env, "JAVA_TOOL_OPTIONS", text, " ");
+        prepend(env, "JAVA_TOOL_OPTIONS", memory, " ");
 }
 
 static void add_for_repository(struct strv *env, const char *top, const char *home)
@@ -212,7 +215,7 @@ void environment_build(struct plan *plan, const struct plan_inputs *inputs)
         add_for_repository(env, inputs->repository, home);
     add_profiles(env, inputs, home);
 
-    add_java_options(env, &plan->limits, proxy);
+    add_java_options(env, &plan->limits, proxy, inputs->reaches_hosts);
     if (proxy) {
         plan_add_mount(plan, MOUNT_EMBEDDED, NODE_PROXY, "src/sandbox/node_proxy.cjs");
         prepend(env, "NODE_OPTIONS", "--require=" NODE_PROXY, " ");

@@ -34,6 +34,22 @@ function connect(options, secure, done) {
     .end();
 }
 
+// The agent of https is reached through the class that it extends, since loading it takes 7 ms.
+function routeAgents() {
+  const http = require("http");
+  const { createSocket } = http.Agent.prototype;
+
+  http.Agent.prototype.createSocket = function (...args) {
+    const secure = this.protocol === "https:";
+    const { Agent, globalAgent } = secure ? require("https") : http;
+
+    if (this === globalAgent && this.createConnection === Agent.prototype.createConnection) {
+      this.createConnection = (options, done) => void connect(options, secure, done);
+    }
+    return createSocket.apply(this, args);
+  };
+}
+
 function routeFetch() {
   const plain = globalThis.fetch;
   const slot = Symbol.for("undici.globalDispatcher.1");
@@ -51,10 +67,6 @@ function routeFetch() {
 }
 
 if (proxy && process.release.name === "node" && !process.versions.bun && !process.versions.deno) {
-  for (const name of ["http", "https"]) {
-    require(name).globalAgent.createConnection = (options, done) => {
-      connect(options, name === "https", done);
-    };
-  }
+  routeAgents();
   if (globalThis.fetch) routeFetch();
 }

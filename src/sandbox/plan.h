@@ -119,7 +119,7 @@ struct plan_inputs {
     struct strv git_dirs;
     const char *git_view; /* one that a writable cover will take the place of, or NULL */
     struct strv filtered; /* the path of a hidden file, and then what it is to read as */
-    bool git_is_writable, keeps_hostname;
+    bool git_is_writable, keeps_hostname, reaches_hosts;
     struct strv proxy_env;
     struct strv secret;    /* hidden, and */
     struct strv protected; /* read-only, if a mount should bring them into view */

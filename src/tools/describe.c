@@ -17,12 +17,6 @@ static void add_names(struct buf *text, const struct strv *names)
 /* The list can be long, and descriptions are cut at 2 KB by some clients. */
 #define MAX_LIST_BYTES 240
 
-static bool reaches_hosts(const struct context *context)
-{
-    return context->profile->sandbox.sockets &&
-           (context->profile->network.allow.len || context->granted.grants.of[GRANT_HOST].len);
-}
-
 static void add_hosts(struct buf *text, const struct context *context)
 {
     cleanup_strv struct strv hosts = { 0 };
@@ -41,11 +35,11 @@ void describe_reach(struct buf *text, const struct context *context)
     bool has_grants = context->profile->grants;
 
     buf_add_str(text, "reaches only ");
-    if (reaches_hosts(context))
+    if (granted_reaches_hosts(context))
         add_hosts(text, context);
     if (has_grants)
         buf_printf(text, "%shosts that the user allows when code first connects",
-                   reaches_hosts(context) ? ", and " : "");
+                   granted_reaches_hosts(context) ? ", and " : "");
 }
 
 static void add_network(struct buf *text, const struct context *context)
@@ -191,7 +185,7 @@ void describe_effects(const struct toolbox *toolbox, cJSON *definition)
 {
     const struct profile *profile = toolbox->profile;
     cJSON *annotations = json_get(definition, "annotations");
-    bool has_network = reaches_hosts(toolbox->context);
+    bool has_network = granted_reaches_hosts(toolbox->context);
     bool can_destroy =
         profile->workspace.mode == WORKSPACE_WRITE || has_network || profile->devices.len;
 

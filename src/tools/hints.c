@@ -134,6 +134,9 @@ static void explain_error(const struct toolbox *toolbox, const struct run *run,
     if (streq(type, "EOFError") && !run->input_bytes && !toolbox->options.single_call)
         strv_add(notices,
                  "Standard input was empty. Pass `stdin`, or `interactive` and send_input.");
+    if (strstr(buf_str(&evidence), "java.net.UnknownHostException") && profile->grants)
+        strv_add(notices, "A JVM uses the proxy only in a sandbox that starts after the user has "
+                          "run `codecell allow HOST`, or with $MAVEN_OPTS among its options.");
     if (shows(&evidence, no_network) || (shows(&evidence, no_index) && !profile_has_proxy(profile)))
         explain_network(context, notices);
     else if (shows(&evidence, no_index) && !run->hosts_allowed.len)

@@ -221,3 +221,20 @@ Test(network, the_jvm_uses_the_proxy)
            "{'timeout': 100}"),
         "far\nfar\n");
 }
+
+Test(network, the_jvm_announces_nothing_until_a_host_is_allowed)
+{
+    require_program("javac");
+    put_file(in_workspace("Get.java"),
+             "class Get { public static void main(String[] urls) throws Exception {\n"
+             "  java.net.URI.create(\"http://a.test/page\").toURL().openStream()"
+             ".transferTo(System.out); } }");
+
+    struct client *client =
+        serve(.env = LIST(fmt("http_proxy=http://127.0.0.1:%d", servers()->proxy)));
+    expect_lacks(sh(client, "java -version")->text, "Picked up");
+    expect_notice(sh(client, "java Get.java"), "A JVM uses the proxy only");
+    expect_notice(sh(client, "java $MAVEN_OPTS Get.java"), "`codecell allow a.test`");
+    cli("allow", "a.test");
+    expect_stdout(sh(client, "java Get.java"), "served");
+}
