@@ -26,7 +26,7 @@ THREAD_BUILD = BUILD=$(BUILD)/threads CFLAGS='-O1 -g -fsanitize=thread' HARDENIN
 FUZZ_BUILD = BUILD=$(BUILD)/fuzz CC=clang CFLAGS='$(SANITIZE) -fsanitize=fuzzer-no-link' HARDENING=-fPIE
 
 .PHONY: criterion test test-unit test-e2e test-unprivileged test-sanitized test-threads test-install \
-	test-clients test-structure fuzz instrumented format lint tidy
+	test-clients test-agents test-structure fuzz instrumented format lint tidy
 
 $(BUILD)/obj/tests/%.o: private LANGUAGE += -Itests
 $(BUILD)/obj/tests/%.o: private WARNINGS += -Wno-missing-prototypes -Wno-format-nonliteral
@@ -68,6 +68,12 @@ test-structure: $(call objects,$(SOURCES))
 
 test-clients: $(BUILD)/codecell
 	cd tests/clients && npm ci --no-audit --no-fund && $(TEST_ENV) npm test
+
+# Two of the agents put their program in place with a script. ONLY is a part of the tests' names.
+test-agents: $(BUILD)/codecell
+	cd tests/agents && npm ci --no-audit --no-fund && \
+		npm rebuild --ignore-scripts=false @anthropic-ai/claude-code opencode-ai
+	$(TEST_ENV) tests/agents/run $(if $(ONLY),-k '$(ONLY)')
 
 $(FUZZERS:%=$(BUILD)/fuzz-%): $(BUILD)/fuzz-%: $(BUILD)/obj/tests/fuzz/%.o $(BUILD)/libcodecell.a
 	@$(CC) $(ALL_LDFLAGS) -fsanitize=fuzzer -o $@ $^ $(LDLIBS)
@@ -115,7 +121,7 @@ lint-layers:
 	sh tests/layers.sh
 
 lint-shell:
-	shellcheck .ci/run $(call files_named,*.sh)
+	shellcheck .ci/run tests/agents/run $(call files_named,*.sh)
 
 # How far the analyser explores a function. At its own default, 225000, a file takes seconds.
 TIDY_NODES ?= 25000
