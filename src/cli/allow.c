@@ -72,11 +72,14 @@ static int check_directory(const struct allowing *allowing, const char *real, st
 {
     cleanup_free char *state_dir = realpath(allowing->state_dir, NULL);
     cleanup_free char *shown = utf8_printable(real), *top = monorepo_find(allowing->workspace);
+    cleanup_free char *config = path_config_dir(), *real_config = realpath(config, NULL);
     const char *objection = grant_path_objection(real, state_dir ?: allowing->state_dir);
     struct stat st;
 
     if (objection)
         return fail(err, -EPERM, "%s. Put what code needs in a directory of its own", objection);
+    if (real_config && (path_within(real, real_config) || path_within(real_config, real)))
+        return fail(err, -EPERM, "it holds codecell's own settings");
     if (stat(real, &st) < 0 || !S_ISDIR(st.st_mode))
         return fail(err, -ENOTDIR, "it is not a directory. Name the one that holds it");
     if (!streq(shown, real))
@@ -170,7 +173,8 @@ static int change(struct allowing *allowing, const struct grants *grants, const 
         report(allowing);
     else
         printf("%s is not granted in %s. `codecell allow --list` shows what is; a profile or "
-               "--allow-host can allow more.\n",
+               "--allow-host can allow more, and an answer of \"once\" lasts until its session "
+               "ends, as it does at `codecell stop`.\n",
                arguments, allowing->workspace);
     return 0;
 }

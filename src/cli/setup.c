@@ -8,6 +8,7 @@
 
 #include <errno.h>
 #include <stdio.h>
+#include <sys/stat.h>
 
 /* A project's files are shared with people whose binary is elsewhere. */
 static char *own_program(const struct setup *setup)
@@ -21,17 +22,13 @@ static char *own_program(const struct setup *setup)
     return take_ptr(self);
 }
 
-/* Setting up again must not drop a profile that the user chose. */
-static void add_present_args(const struct setup *setup, const char *program, struct strv *args)
+static void add_present_argv(const struct setup *setup, struct strv *argv)
 {
     cleanup_json cJSON *entry = setup_entry(setup);
-    cleanup_strv struct strv argv = { 0 };
 
-    strv_add(&argv, json_get_string(entry, "command"));
-    json_get_strings(json_get(entry, "command"), &argv);
-    json_get_strings(json_get(entry, "args"), &argv);
-    if (argv.len && (streq(path_name(*argv.items), "codecell") || streq(*argv.items, program)))
-        strv_add_array(args, (const char *const *)argv.items + 1);
+    strv_add(argv, json_get_string(entry, "command"));
+    json_get_strings(json_get(entry, "command"), argv);
+    json_get_strings(json_get(entry, "args"), argv);
 }
 
 static bool has_flag(const struct strv *args, const char *flag)
@@ -61,30 +58,60 @@ static int check_args(const struct strv *args, struct profile **ret, struct erro
     return settings_load_profile(&options, ret, err);
 }
 
-static int choose_command(struct setup *setup, const struct options *options, bool removes,
-                          struct error *err)
+static void warn_of_paths(const char *program, const struct strv *args)
+{
+    bool has_path = *program == '/';
+
+    STRV_FOREACH(word, args)
+        has_path |= *word == '/';
+    if (has_path)
+        log_error("the entry has a path of this machine's. Others need codecell on PATH, and "
+                  "options that suit theirs");
+}
+
+static int complete_args(const struct setup *setup, const char *program, struct strv *args,
+                         struct error *err)
 {
     const char *workspace = json_get_string(setup->client, "workspace");
-    cleanup_free char *program = own_program(setup);
-    cleanup_strv struct strv args = { 0 };
-    struct profile *profile;
 
-    options_repeat(options, &args);
-    if (!args.len && !removes)
-        add_present_args(setup, program, &args);
-    if (workspace && !has_flag(&args, "--workspace"))
-        strv_add(&args, "--workspace", workspace);
-    if (!has_flag(&args, "--client"))
-        strv_add(&args, "--client", json_get_string(setup->client, "name"));
+    if (workspace && !has_flag(args, "--workspace"))
+        strv_add(args, "--workspace", workspace);
+    if (!has_flag(args, "--client"))
+        strv_add(args, "--client", json_get_string(setup->client, "name"));
     if (!json_is_text(program) || strpbrk(program, "${"))
         return fail(err, -EINVAL,
                     "a client would take part of the path %s for a variable, or garble it. Install "
                     "codecell elsewhere",
                     program);
-    if (check_args(&args, &profile, err) < 0)
+    if (setup->project && !setup->removes)
+        warn_of_paths(program, args);
+    return 0;
+}
+
+/* Setting up again must not drop a profile that the user chose, nor ssh or another wrapper. */
+static int choose_command(struct setup *setup, const struct options *options, struct error *err)
+{
+    cleanup_free char *program = own_program(setup);
+    cleanup_strv struct strv args = { 0 }, present = { 0 }, none = { 0 };
+    struct profile *profile;
+
+    options_repeat(options, &args);
+    if (!args.len && !setup->removes)
+        add_present_argv(setup, &present);
+    if (present.len)
+        strv_add_array(&args, (const char *const *)present.items + 1);
+
+    bool is_wrapped = present.len && !streq(path_name(*present.items), "codecell") &&
+                      !streq(*present.items, program);
+    if (is_wrapped)
+        log_error("the entry still starts %s. Add --client %s to its codecell yourself, or give "
+                  "setup an option to replace it",
+                  *present.items, json_get_string(setup->client, "name"));
+    if ((!is_wrapped && complete_args(setup, program, &args, err) < 0) ||
+        check_args(is_wrapped ? &none : &args, &profile, err) < 0)
         return -EINVAL;
 
-    client_set_command(setup->values, program, &args);
+    client_set_command(setup->values, is_wrapped ? *present.items : program, &args);
     variables_describe(profile, setup->values);
     profile_free(profile);
     return 0;
@@ -100,10 +127,15 @@ static void remark_on_setup(const struct setup *setup)
         setup->project ? json_get_string(setup->client, "project_remark") : NULL,
     };
 
-    printf(setup->report.len ? "%s will have codecell from its next start.\n"
-                             : "%s is set up already.\n",
-           title);
-    if (setup->is_exclusive && outside)
+    cleanup_json cJSON *entry = setup_entry(setup);
+
+    if (cJSON_IsFalse(json_get(entry, "enabled")) || cJSON_IsTrue(json_get(entry, "disabled")))
+        printf("%s will have codecell once you enable its entry, which is switched off.\n", title);
+    else
+        printf(setup->report.len ? "%s will have codecell from its next start.\n"
+                                 : "%s is set up already.\n",
+               title);
+    if (setup_has_shell_off(setup))
         printf("Its own shell is off. These still act outside the sandbox: %s.\n", outside);
     else if (setup->is_exclusive)
         puts("No setting is known that turns its own terminal off, so that and its other tools "
@@ -131,10 +163,14 @@ static void remark_on_removal(const struct setup *setup)
         printf("%s %s codecell in %s settings.\n", title,
                setup->report.len ? "no longer has" : "does not have",
                setup->project ? "this project's" : "your own");
+    if (setup_has_shell_off(setup))
+        puts("Its own shell is still turned off there. No record shows that setup did that, so "
+             "turn it on by hand.");
 }
 
-static int carry_out(struct setup *setup, bool removes)
+static int carry_out(struct setup *setup)
 {
+    bool removes = setup->removes;
     cleanup_buf struct buf wanted = { 0 };
     struct error err;
 
@@ -155,17 +191,18 @@ int setup_main(int argc, char **argv)
 {
     cleanup_json cJSON *values = cJSON_CreateObject();
     struct setup setup = { .values = values };
-    bool is_for_project = false, removes = false;
+    bool is_for_project = false;
     const struct flag flags[] = {
         { "exclusive", .is_set = &setup.is_exclusive },
         { "project", .is_set = &is_for_project },
-        { "remove", .is_set = &removes },
+        { "remove", .is_set = &setup.removes },
         { 0 },
     };
     struct options options = options_parse(argc, argv, flags, 1);
     cleanup_json cJSON *client =
         options_client(options.operand_count ? *options.operands : "", "setup");
     cleanup_free char *workspace = NULL;
+    struct stat st;
     struct error err;
 
     /* The client expands it. */
@@ -179,8 +216,11 @@ int setup_main(int argc, char **argv)
     if (is_for_project && !setup.untrusted)
         usage_error("%s is not a project. Run this in one, or leave --project out", workspace);
 
-    int status = choose_command(&setup, &options, removes, &err) < 0 ? unable(&err)
-                                                                     : carry_out(&setup, removes);
+    if (env_value("SUDO_UID") && stat(path_home(), &st) == 0 && st.st_uid != geteuid())
+        usage_error("its owner could not read what this would write in %s. Run it without sudo",
+                    path_home());
+
+    int status = choose_command(&setup, &options, &err) < 0 ? unable(&err) : carry_out(&setup);
     buf_done(&setup.report);
     return status;
 }

@@ -3,6 +3,7 @@
 #include "egress/dial.h"
 #include "egress/exchange.h"
 #include "egress/tunnel.h"
+#include "grants/grants.h"
 #include "net/hello.h"
 
 #include <errno.h>
@@ -11,6 +12,7 @@
 #define HEAD_MS 60000         /* for a whole request head or TLS hello, however it trickles in */
 #define HALF_CLOSED_MS 300000 /* of silence, once one side has finished */
 #define LINGER_MS 2000
+#define MAX_HELD_BYTES MIB /* of a request, while the person is asked */
 
 /* A phase does what it can, and returns one of these. */
 enum connection_step {
@@ -346,14 +348,23 @@ static enum connection_step open_tunnel(struct connection *connection,
     return STEP_AGAIN;
 }
 
-/* A request must not be sent once its sender has given up, and perhaps sent it again. */
+/* A request must not be sent once its sender has given up, and perhaps sent it again. Only reading
+ * on can show that. */
 static enum connection_step await_verdict(struct connection *connection)
 {
-    struct wire *client = &connection->client;
-
-    if (wire_gather(client, HEAD_MAX_BYTES) || client->in.len >= HEAD_MAX_BYTES)
+    if (wire_gather(&connection->client, MAX_HELD_BYTES))
         return STEP_WAIT;
-    return deny(connection, "the code stopped waiting while the user was being asked");
+
+    cleanup_free char *advice =
+        grant_advice(connection->proxy->profile, allow_entry_for(&connection->target).text);
+    cleanup_free char *why = xasprintf(
+        "%s while the user was being asked. They can also %s",
+        connection->client.in.len < MAX_HELD_BYTES
+            ? "the code's own timeout ran out, so raise that. It stopped waiting"
+            : "its request is too large to be held, so make a small one first. It could not wait",
+        advice);
+    connection->phase = linger;
+    return deny(connection, why);
 }
 
 static enum connection_step serve_request(struct connection *connection,
@@ -457,6 +468,16 @@ bool proxy_publishes(const struct proxy *proxy, uint16_t port)
 
     snprintf(text, sizeof text, "%u", port);
     return strv_contains(&proxy->published, text);
+}
+
+bool connections_are_held(const struct proxy *proxy, const struct connection_owner *owner)
+{
+    const struct connection *connection;
+
+    LIST_FOREACH(connection, &proxy->connections, link)
+        if (connection->owner == owner && connection->phase == await_verdict)
+            return true;
+    return false;
 }
 
 void connections_review(struct proxy *proxy)

@@ -58,6 +58,9 @@ void connection_join(struct proxy *proxy, struct connection_owner *owner, int vi
  * a connection's callback. */
 void connections_review(struct proxy *proxy);
 
+/* Whether any waits for a verdict. */
+bool connections_are_held(const struct proxy *proxy, const struct connection_owner *owner);
+
 /* Closes the owner's connections. Those that may still hold bytes which it sent get a moment to
  * deliver them, as they would from the kernel when a process exits. */
 void connections_disown(struct proxy *proxy, struct connection_owner *owner);

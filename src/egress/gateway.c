@@ -235,6 +235,11 @@ void gateway_scan(struct gateway *gateway, struct strv *notices)
     }
 }
 
+bool gateway_holds_connection(const struct gateway *gateway)
+{
+    return connections_are_held(gateway->proxy, &gateway->owner);
+}
+
 struct gateway *gateway_new(struct egress *egress, struct sandbox *sandbox,
                             const struct gateway_events *events, void *data)
 {

@@ -35,3 +35,6 @@ void gateway_scan(struct gateway *gateway, struct strv *notices);
 /* Closes its connections, giving what the code has already sent two seconds to leave. No callback
  * follows. Accepts NULL. */
 void gateway_free(struct gateway *gateway);
+
+/* Whether one waits for a verdict. */
+bool gateway_holds_connection(const struct gateway *gateway);

@@ -5,7 +5,7 @@
 
 /* Of those that are not published. A server's helpers listen too, on ports that nobody opens. */
 #define MAX_UNPUBLISHED 32
-#define MAX_NOTICES_AT_ONCE 3
+#define MAX_NOTICES_AT_ONCE 2
 
 enum port_state {
     PORT_UNTOLD,
@@ -170,6 +170,7 @@ static char *describe(const struct served_port *port)
 void publisher_update(struct publisher *publisher, struct strv *notices)
 {
     struct served_port *port, *next;
+    cleanup_buf struct buf others = { 0 };
     size_t private_count = 0;
 
     TAILQ_FOREACH_SAFE(port, &publisher->ports, link, next) {
@@ -184,7 +185,11 @@ void publisher_update(struct publisher *publisher, struct strv *notices)
         port->told = state;
         if (state != PORT_PRIVATE || private_count++ < MAX_NOTICES_AT_ONCE)
             strv_push(notices, describe(port));
+        else
+            buf_printf(&others, "%s%u", others.len ? ", " : "", port->inside.port);
     }
+    if (others.len)
+        strv_addf(notices, "These ports are listening too: %s.", others.data);
 }
 
 struct publisher *publisher_new(struct proxy *proxy, struct connection_owner *owner,

@@ -11,7 +11,7 @@ static void close_question(struct consent *consent)
         return;
     timer_stop(&consent->expiry);
     asker->on_question_closed(asker);
-    consent->on_change(consent);
+    consent->on_closed(consent);
     connections_review(&consent->context->egress->proxy);
 }
 
@@ -37,7 +37,6 @@ static bool open_question(struct consent *consent, const struct host *target)
     timer_start(&consent->expiry, context->loop,
                 MIN(MAX_QUESTION_SECONDS, context->profile->limits.idle) * 1e3, on_expired,
                 consent);
-    consent->on_change(consent);
     return true;
 }
 
@@ -62,7 +61,8 @@ static const char *why_not_ask(struct consent *consent, const struct host *targe
 
 enum verdict consent_judge(struct consent *consent, const struct host *target, struct error *why)
 {
-    if (allow_list_has(&consent->once, target))
+    if (allow_list_has(&consent->once, target) &&
+        !strv_contains(&consent->context->granted.declined, target->name))
         return VERDICT_ALLOW;
 
     const char *cause = why_not_ask(consent, target);
@@ -78,7 +78,8 @@ enum verdict consent_judge(struct consent *consent, const struct host *target, s
 void consent_recheck(struct consent *consent)
 {
     if (consent->asker &&
-        allow_list_has(&consent->context->egress->proxy.allowed, &consent->target))
+        (allow_list_has(&consent->context->egress->proxy.allowed, &consent->target) ||
+         allow_list_has(&consent->once, &consent->target)))
         close_question(consent);
 }
 
@@ -116,6 +117,7 @@ void consent_answer(struct consent *consent, struct run *run, const struct host 
         consent->is_unanswered |= answer == ANSWER_NONE;
         close_question(consent);
     }
+    consent_recheck(consent);
 }
 
 void consent_begin_run(struct consent *consent, struct run *run)

@@ -10,7 +10,7 @@
 struct consent {
     struct context *context;
     struct run_audit *audit;
-    void (*on_change)(struct consent *consent); /* a question has been opened or closed */
+    void (*on_closed)(struct consent *consent); /* of a question */
 
     struct allow_list once;
     struct run *run; /* whose code is going, or NULL */
@@ -31,7 +31,7 @@ void consent_end_run(struct consent *consent);
 /* As gateway_judge_fn. */
 enum verdict consent_judge(struct consent *consent, const struct host *target, struct error *why);
 
-/* Closes the question if its host has been granted meanwhile. */
+/* Closes the question if its host has been allowed meanwhile. */
 void consent_recheck(struct consent *consent);
 
 /* Acts on what the person said when `run` asked, even if that question has been closed since. */

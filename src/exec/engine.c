@@ -236,7 +236,9 @@ void engine_answer(struct engine *engine, struct run *run, const struct host *ta
                    enum answer answer)
 {
     const struct session *session = session_of(engine, run);
-    struct runner *runner = run->runner ?: session ? session->runner : NULL;
+    /* Its session may have ended, and another have taken the name. */
+    bool has_session = session && runner_has_had(session->runner, run);
+    struct runner *runner = run->runner ?: has_session ? session->runner : NULL;
     cleanup(consent_done) struct consent ownerless = { engine->context, engine->runners.audit };
 
     consent_answer(runner ? runner_consent(runner) : &ownerless, run, target, answer);

@@ -518,6 +518,11 @@ bool instance_has_python(const struct instance *instance)
     return instance->python;
 }
 
+bool instance_holds_connection(const struct instance *instance)
+{
+    return instance->gateway && gateway_holds_connection(instance->gateway);
+}
+
 void instance_scan_ports(struct instance *instance, struct strv *notices)
 {
     if (instance->gateway)

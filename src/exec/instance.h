@@ -38,6 +38,7 @@ bool instance_is_warm(const struct instance *instance);
 bool instance_has_python(const struct instance *instance);
 
 /* Valid from on_ready on. */
+bool instance_holds_connection(const struct instance *instance);
 void instance_scan_ports(struct instance *instance, struct strv *notices); /* as gateway_scan() */
 struct sandbox *instance_sandbox(struct instance *instance);
 struct activity *instance_activity(struct instance *instance);

@@ -113,11 +113,13 @@ struct run {
     struct strv hosts_allowed, hosts_denied; /* host:port */
     size_t hosts_omitted;                    /* connections to any others */
     bool new_session, state_lost;
+    bool serves_port; /* as a notice says */
     bool lacks_own_module, is_explained;
     struct run_cursor delivered;
 
     LIST_HEAD(, run_watcher) watchers;
     struct runner *runner; /* that has it in hand, or NULL */
+    uint64_t runner_id;    /* of the one that has or had it */
     bool awaits_output;    /* and is then in a runner's list, though it may have ended */
     LIST_ENTRY(run) output_link;
     TAILQ_ENTRY(run) link, queue_link;

@@ -71,6 +71,7 @@ struct runner {
     /* Of the run in hand. */
     struct run *run;
     enum force force;
+    bool is_paused;
     bool has_awaited_git, has_awaited_history;
     unsigned retries_left;
     double ms_left, counted_at; /* of its timeout */
@@ -217,17 +218,21 @@ static void on_counted(void *data)
         runner_stop(runner, RUN_TIMEOUT);
 }
 
-/* The time that the person takes to answer is not the run's. */
-static void on_question_change(struct consent *consent)
+/* The time for which a connection waits for the person is not the run's. */
+static void pause_clock(struct runner *runner, bool is_paused)
 {
-    struct runner *runner = container_of(consent, struct runner, consent);
-
-    if (consent->asker) {
+    if (is_paused && !runner->is_paused) {
         runner->ms_left -= MIN(now_ms() - runner->counted_at, MIN(runner->ms_left, COUNT_MS));
         timer_stop(&runner->timer);
-    } else if (consent->run) {
+    } else if (!is_paused && runner->is_paused && runner->consent.run) {
         count_down(runner);
     }
+    runner->is_paused = is_paused;
+}
+
+static void on_question_closed(struct consent *consent)
+{
+    pause_clock(container_of(consent, struct runner, consent), false);
 }
 
 /* Between calls too, so that a grant or its revocation reaches what is at work then. */
@@ -238,6 +243,8 @@ static void on_tick(void *data)
     granted_refresh(runner->context);
     consent_recheck(&runner->consent);
     instance_scan_ports(runner->instance, NULL);
+    if (runner->is_paused && !instance_holds_connection(runner->instance))
+        pause_clock(runner, false);
 }
 
 static void tell_of_ports(struct runner *runner)
@@ -246,6 +253,7 @@ static void tell_of_ports(struct runner *runner)
 
     instance_scan_ports(runner->instance, &news);
     notices_add_all(&runner->run->notices, NOTICE_ADVICE, &news);
+    runner->run->serves_port |= news.len > 0;
 }
 
 /* Checkpoints are the first to go when memory runs short, and the code gets another chance. */
@@ -501,8 +509,11 @@ static void on_connection(void *data, const char *target, bool allowed, const ch
 static enum verdict judge(void *data, const struct host *target, struct error *why)
 {
     struct runner *runner = data;
+    enum verdict verdict = consent_judge(&runner->consent, target, why);
 
-    return consent_judge(&runner->consent, target, why);
+    if (verdict == VERDICT_WAIT)
+        pause_clock(runner, true);
+    return verdict;
 }
 
 /* A frame that is not allowed ends the sandbox if it is for the run in the foreground. */
@@ -585,10 +596,16 @@ void runner_begin(struct runner *runner, struct run *run)
 {
     runner->run = run;
     run->runner = runner;
+    run->runner_id = runner->id;
     runner->force = FORCE_NONE;
     runner->retries_left = 2; /* a session's own instance and the spare may have died together */
     runner->has_awaited_git = runner->has_awaited_history = false;
     await_instance(runner);
+}
+
+bool runner_has_had(const struct runner *runner, const struct run *run)
+{
+    return run->runner_id == runner->id;
 }
 
 struct runner *runner_new(const struct runner_options *options)
@@ -599,7 +616,7 @@ struct runner *runner_new(const struct runner_options *options)
     runner->context = options->context;
     runner->id = state_new_id();
     runner->git.user.file = -1;
-    runner->consent = (struct consent){ options->context, options->audit, on_question_change };
+    runner->consent = (struct consent){ options->context, options->audit, on_question_closed };
     return runner;
 }
 

@@ -27,6 +27,7 @@ void runner_free(struct runner *runner);
 /* The run in hand, or NULL. */
 struct run *runner_current(const struct runner *runner);
 
+bool runner_has_had(const struct runner *runner, const struct run *run);
 struct consent *runner_consent(struct runner *runner);
 
 /* For an idle runner. The callback never comes from within this call or those below. */

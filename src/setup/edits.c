@@ -13,7 +13,9 @@ int settings_file_read(struct settings_file *file, struct error *err)
     file->exists = lstat(file->path, &st) == 0;
     if (!file->exists)
         return errno == ENOENT ? 0 : fail_errno(err, "cannot read %s", file->path);
-    if (stat(file->path, &st) < 0 || !S_ISREG(st.st_mode))
+    if (stat(file->path, &st) < 0)
+        return fail_errno(err, "cannot follow the symlink %s", file->path);
+    if (!S_ISREG(st.st_mode))
         return fail(err, -EINVAL, "%s is not a regular file", file->path);
 
     int r = read_file(AT_FDCWD, file->path, SETTINGS_MAX_BYTES, &file->text);
@@ -30,6 +32,17 @@ static bool is_empty(const struct buf *text)
     return strspn(buf_str(text), "{} \t\r\n") == text->len;
 }
 
+int settings_file_check_writable(const struct settings_file *file, struct error *err)
+{
+    cleanup_free char *real = realpath(file->path, NULL);
+    cleanup_free char *dir = path_parent(real ?: file->path);
+
+    if (streq(buf_str(&file->text), buf_str(&file->original)) ||
+        ((!real || access(real, W_OK) == 0) && (access(dir, W_OK) == 0 || errno == ENOENT)))
+        return 0;
+    return fail_errno(err, "cannot write %s", file->path);
+}
+
 /* Through a symlink, since settings are often kept in a repository of their own. */
 int settings_file_save(const struct settings_file *file, mode_t new_mode, struct error *err)
 {
@@ -37,16 +50,17 @@ int settings_file_save(const struct settings_file *file, mode_t new_mode, struct
     struct stat st = { .st_mode = new_mode };
     int r = 0;
 
-    if (file->was_ours && is_empty(&file->text)) {
+    if (file->was_ours && is_empty(&file->text) &&
+        (lstat(file->path, &st) || S_ISREG(st.st_mode))) {
         unlink(file->path);
         rmdir(dir);
     } else if (!streq(buf_str(&file->text), buf_str(&file->original))) {
-        r = !real                                           ? path_make_dirs(dir)
-            : stat(real, &st) < 0 || access(real, W_OK) < 0 ? -errno
-                                                            : 0;
+        r = !real ? path_make_dirs(dir) : stat(real, &st) < 0 ? -errno : 0;
         r = r
                 ?: replace_file(real ?: file->path, buf_str(&file->text), file->text.len,
                                 st.st_mode & ACCESSPERMS);
+        if (r == 0 && real && geteuid() == 0 && chown(real, st.st_uid, st.st_gid) < 0)
+            r = -errno;
     }
     return r < 0 ? fail(err, r, "cannot write %s: %s", file->path, strerror(-r)) : 0;
 }
@@ -112,6 +126,13 @@ static void add_items(struct settings_file *file, const struct strv *keys, const
         set(file, keys, old, list, edits);
 }
 
+static bool denies_all(const struct settings_file *file)
+{
+    cleanup_json cJSON *tree = settings_file_get(file, &(struct strv){ 0 });
+
+    return streq(json_get_string(json_get(tree, "permission"), "*") ?: "", "deny");
+}
+
 static int apply_at(struct settings_file *file, const struct strv *keys, const cJSON *wanted,
                     cJSON *edits, struct error *err)
 {
@@ -123,12 +144,14 @@ static int apply_at(struct settings_file *file, const struct strv *keys, const c
     int r = 0;
 
     if (!is_list && !cJSON_IsObject(wanted)) {
-        if (!cJSON_Compare(old, wanted, true))
+        /* The user may have added to a text of ours. */
+        if (keys->len ? !cJSON_Compare(old, wanted, true)
+                      : !strstr(buf_str(&file->text), wanted->valuestring))
             set(file, keys, old, wanted, edits);
         return 0;
     }
     /* In opencode's permissions a word stands for {"*": word}. What is denied needs no rule. */
-    if (streq(rule, "deny") && streq(name, "bash"))
+    if (streq(name, "bash") && (old ? streq(rule, "deny") : denies_all(file)))
         return 0;
     if (streq(rule, "allow") || streq(rule, "ask") || streq(rule, "deny")) {
         cJSON_AddStringToObject(table, "*", rule);

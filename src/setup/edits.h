@@ -17,6 +17,7 @@ struct settings_file {
 
 /* `file` has a path and a format. One that is not there is empty. Errors name the file. */
 int settings_file_read(struct settings_file *file, struct error *err);
+int settings_file_check_writable(const struct settings_file *file, struct error *err);
 int settings_file_save(const struct settings_file *file, mode_t new_mode, struct error *err);
 void settings_file_done(struct settings_file *file);
 

@@ -47,6 +47,15 @@ static struct settings_file *open_file(struct settings_files *files, const char 
                                                                                : NULL;
 }
 
+static int check_writable(const struct settings_files *files, struct error *err)
+{
+    int r = 0;
+
+    for (size_t i = 0; i < files->paths.len && r == 0; i++)
+        r = settings_file_check_writable(&files->items[i], err);
+    return r;
+}
+
 static int save_files(const struct setup *setup, const struct settings_files *files,
                       struct error *err)
 {
@@ -77,7 +86,8 @@ static int apply_changes(const struct setup *setup, struct settings_files *files
             path = file_of(setup, change);
         }
         if (!path || (json_get(change, "is_private") && setup->project) ||
-            (json_get(change, "is_exclusive") && !setup->is_exclusive))
+            (json_get(change, "is_exclusive") && !setup->is_exclusive &&
+             !(files->are_blank && setup->removes && json_get(change, "text"))))
             continue;
 
         cleanup_json cJSON *wanted = client_wanted(setup->client, change, setup->values);
@@ -118,6 +128,20 @@ cJSON *setup_entry(const struct setup *setup)
     return entry_in(setup, &files);
 }
 
+bool setup_has_shell_off(const struct setup *setup)
+{
+    cleanup_files struct settings_files files = { 0 };
+    cleanup_json cJSON *usual = cJSON_CreateArray(), *more = cJSON_CreateArray();
+    struct setup trial = *setup;
+    struct error ignored;
+
+    trial.is_exclusive = false;
+    int r = apply_changes(&trial, &files, usual, &ignored);
+    trial.is_exclusive = true;
+    return r == 0 && apply_changes(&trial, &files, more, &ignored) == 0 && !more->child &&
+           json_get(setup->client, "outside");
+}
+
 static char *record_path(const struct setup *setup)
 {
     cleanup_free char *state_dir = path_state_dir();
@@ -132,8 +156,13 @@ static cJSON *read_record(const char *path, struct error *err)
     cleanup_json cJSON *schema = json_embedded("schemas/setup.json"), *record = NULL;
     cleanup_buf struct buf text = { 0 };
 
-    if (read_file(AT_FDCWD, path, SETTINGS_MAX_BYTES, &text) == -ENOENT)
+    int r = read_file(AT_FDCWD, path, SETTINGS_MAX_BYTES, &text);
+    if (r == -ENOENT) {
         buf_printf(&text, "{\"version\": %d, \"edits\": []}", RECORD_VERSION);
+    } else if (r < 0) {
+        fail(err, r, "cannot read %s: %s", path, strerror(-r));
+        return NULL;
+    }
     record = json_parse(buf_str(&text), text.len, NULL);
     if (record && schema_check(schema, record, "", NULL, err) == 0)
         return take_ptr(record);
@@ -201,7 +230,7 @@ int setup_apply(struct setup *setup, struct error *err)
     const char *file = NULL;
     const cJSON *edit;
 
-    if (!record || apply_changes(setup, &trial, edits, err) < 0)
+    if (!record || apply_changes(setup, &trial, edits, err) < 0 || check_writable(&trial, err) < 0)
         return -EINVAL;
     if (!edits->child)
         return 0;
@@ -266,7 +295,8 @@ int setup_remove(struct setup *setup, struct error *err)
     /* With no record, only what bears our name is known to be ours. */
     setup->is_exclusive = false;
     if (!record || (!edits->child && apply_changes(setup, &blank, edits, err) < 0) ||
-        undo_edits(setup, &trial, edits, &setup->report, err) < 0)
+        undo_edits(setup, &trial, edits, &setup->report, err) < 0 ||
+        check_writable(&trial, err) < 0)
         return -EINVAL;
 
     cleanup_json cJSON *left = entry_in(setup, &trial);

@@ -62,10 +62,13 @@ static void on_deadline(void *data)
     struct awaiting *awaiting = data;
     struct tool_call *call = awaiting->call;
 
-    /* A task would keep the run's id from the caller, who needs it to send input. */
+    /* A task would keep from the caller the run's id, which input needs, and how to open a port. */
     if (awaiting->options.owns_run && awaiting->run->input_has_ended && call->hold_open &&
-        !awaiting->toolbox->options.client.hides_tasks && call->hold_open(call))
-        return;
+        !awaiting->toolbox->options.client.hides_tasks) {
+        engine_peek_run(awaiting->run);
+        if (!awaiting->run->serves_port && call->hold_open(call))
+            return;
+    }
     LIST_REMOVE(&awaiting->watcher, link);
     on_run_ended(&awaiting->watcher);
 }

@@ -264,3 +264,26 @@ Test(asking, a_traced_call_asks_too)
 
     expect_stdout(execute_and_answer(client, COUNTED, ACCEPT("once")), "served");
 }
+
+Test(asking, once_the_code_gives_up_the_clock_runs_and_nothing_is_sent)
+{
+    const char *code = BASH("head -c 100000 /dev/zero >/tmp/body; curl -m 0.5 -H Expect: "
+                            "--data-binary @/tmp/body http://a.test/; sleep 60",
+                            ", 'timeout': 2");
+    struct client *client = serve_asking(.revision = LEGACY_REVISION, .capabilities = FORMS);
+    const struct reply *reply = execute(client, code);
+
+    expect_fields(reply, "{'status': 'timeout'}");
+    expect_notice(reply, "stopped waiting while the user was being asked. They can also run "
+                         "`codecell allow a.test`");
+    cr_expect_str_empty(servers_log());
+}
+
+Test(asking, a_large_request_that_has_waited_arrives_whole)
+{
+    const char *code = BASH("head -c 500000 /dev/zero >/tmp/body; curl -fsS -H Expect: "
+                            "--data-binary @/tmp/body http://a.test/ >/dev/null",
+                            "");
+
+    expect_ok(execute_and_answer(serve_asking(.capabilities = FORMS), code, ACCEPT("once")));
+}

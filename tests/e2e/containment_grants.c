@@ -36,7 +36,7 @@ Test(containment_grants, nothing_leaves_before_the_yes_and_the_question_has_only
 
     expect_contains(message_in(asked), " a.test:80\n");
     expect_lacks(asked->line, "TRUST");
-    sh(client, ":");
+    sh(client, "sleep 0.5"); /* for what must not happen */
     cr_expect_str_empty(servers_log());
 }
 
@@ -51,6 +51,18 @@ Test(containment_grants, once_is_for_that_session_host_and_port)
     question_in(execute(client, COUNTED));
     question_in(execute(client, BASH(FETCH("a.test:443"), ", 'session': 'a'")));
     expect_text(cli("allow", "--list").out, "");
+}
+
+Test(containment_grants, a_late_once_is_not_for_a_new_session_of_that_name)
+{
+    struct client *client = serve_asking(.capabilities = FORMS);
+    const char *in_a = BASH(FETCH("a.test"), ", 'session': 'a'");
+    const struct reply *asked = execute(client, in_a);
+
+    cli("stop");
+    sh(client, ":", IN_SESSION);
+    retry(client, asked, in_a, ACCEPT("once"));
+    question_in(execute(client, in_a));
 }
 
 Test(containment_grants, a_no_is_remembered_until_the_person_allows_the_host)
@@ -148,9 +160,10 @@ Test(containment_grants, code_cannot_grant)
         serve_asking(.profile = fmt("{'mounts': [{'path': '%s', 'write': true}]}",
                                     in_home(".local/state")));
     expect_text_has(sh(client, "/.codecell/guest allow a.test"), "Only the user can");
-    sh(client, fmt("sed -i s/b.test/a.test/ %s/codecell/workspaces/*/grants.json",
+    sh(client, fmt("sed -i s/b.test/a.test/ '%s'/codecell/workspaces/*/grants.json",
                    in_home(".local/state")));
     expect_text_has(sh(client, FETCH("a.test")), "was denied");
+    expect_lacks(cli("allow", "--list").out, "a.test");
 }
 
 Test(containment_grants, a_directory_that_holds_secrets_is_refused)
@@ -158,14 +171,17 @@ Test(containment_grants, a_directory_that_holds_secrets_is_refused)
     put_file(in_home(".ssh/keys/id"), "");
     put_file(scratch_path("dotfiles/aws/credentials"), "");
     put_file(scratch_path("disk/state/x"), "");
+    put_file(scratch_path("config/codecell/profiles/x"), "");
     host_shell("ln -s '%s' '%s' && ln -s '%s' '%s'", scratch_path("dotfiles/aws"), in_home(".aws"),
                in_home(".ssh"), in_workspace("data"));
 
     const char *const *paths =
         LIST("~", in_home(""), scratch_dir(), "/", "~/.ssh", in_home(".ssh/keys"), "data", "~/.aws",
              scratch_path("dotfiles"), "/run", "/var/run", "/proc", "/proc/self", "/dev", "/etc",
-             scratch_path("disk"), scratch_path("disk/state/codecell"));
-    const char *const *env = LIST(fmt("XDG_STATE_HOME=%s", scratch_path("disk/state")));
+             scratch_path("disk"), scratch_path("disk/state/codecell"),
+             scratch_path("config/codecell/profiles"));
+    const char *const *env = LIST(fmt("XDG_STATE_HOME=%s", scratch_path("disk/state")),
+                                  fmt("XDG_CONFIG_HOME=%s", scratch_path("config")));
 
     cli_with(.args = LIST("allow", "a.test"), .env = env);
     for (; *paths; paths++)
@@ -182,6 +198,7 @@ Test(containment_grants, a_granted_directory_is_read_only_and_has_no_sockets)
     strcpy(address.sun_path, scratch_path("disk/socket"));
     cr_assert(bind(listener, (struct sockaddr *)&address, sizeof address) == 0 &&
               listen(listener, 4) == 0 && chmod(address.sun_path, 0777) == 0);
+    chmod(data, 0666);
     cli("allow", "--path", scratch_path("disk"));
 
     for (const char *const *kind = LIST("CODECELL_OVERLAY=on", "CODECELL_OVERLAY=off"); *kind;

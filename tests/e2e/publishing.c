@@ -107,4 +107,16 @@ Test(publishing, a_crowd_of_ports_gets_few_notices)
 
     cr_expect_leq(cJSON_GetArraySize(json_get(reply->fields, "notices")), 3, "%s", reply->text);
     expect_notice(reply, "is listening");
+    expect_notice(reply, "are listening too");
+}
+
+Test(publishing, a_run_that_listens_does_not_become_a_task)
+{
+    struct client *client =
+        serve(.capabilities = "{'extensions': {'io.modelcontextprotocol/tasks': {}}}");
+
+    py(client, "import socket, time", IN_SESSION);
+    expect_notice(py(client, "s = socket.create_server(('', 8000)); time.sleep(60)",
+                     "{'session': 'a', 'wait': 2}"),
+                  "--publish 8000");
 }

@@ -103,7 +103,7 @@ Test(setup, files_as_people_save_them_come_back_byte_for_byte)
           "\"\"\"\r\n[mcp_servers.codecell]\r\n\"\"\"\r\n[mcp_servers]\r\nother.command = "
           "\"x\"\r\n" },
         { "codex", CODEX,
-          "[mcp_servers.\"codecell\"]\ncommand = 'old'\nenv_vars = [\n  'MINE', # "
+          "[mcp_servers.\"codecell\"]\ncommand = '/old/codecell'\nenv_vars = [\n  'MINE', # "
           "why\n]\n[mcp_servers.codecell.env]\nA = \"b\"\n" },
     };
 
@@ -257,4 +257,63 @@ Test(setup, the_clients_own_command_and_directory_are_used)
     cli_with(.args = LIST("setup", "codex", "--remove"), .env = env);
     expect_text(get_file(scratch_path("ran")), "mcp add codecell\nmcp remove codecell\n");
     expect_no_file("planted");
+}
+
+Test(setup, opencodes_last_rule_is_ours_and_none_is_loosened)
+{
+    put_file(in_home(OPENCODE), json_text("{'permission': {'bash': 'ask', '*': 'allow'}}"));
+    expect_setup("opencode", "--exclusive");
+    expect_text(json_get(json_of(settings(OPENCODE)), "permission")->child->prev->string, "bash*");
+    expect_setup("opencode", "--remove");
+
+    put_file(in_home(OPENCODE), json_text("{'permission': 'deny'}"));
+    expect_setup("opencode");
+    expect_lacks(settings(OPENCODE), "bash");
+}
+
+Test(setup, removal_without_a_record_says_if_the_shell_stays_off)
+{
+    expect_setup("claude", "--exclusive");
+    expect_setup("gemini", "--exclusive");
+    host_shell("rm -r '%s'", in_home(".local/state"));
+    expect_contains(expect_setup("claude", "--remove"), "still turned off");
+    expect_lacks(expect_setup("gemini", "--remove"), "still turned off");
+    cr_expect_not(exists(in_home(".gemini/policies")));
+}
+
+Test(setup, a_wrapper_stays_and_an_entry_that_is_off_is_named)
+{
+    put_file(in_home(CODEX), "[mcp_servers.codecell]\ncommand = 'ssh'\nargs = ['big', 'codecell']\n"
+                             "enabled = false\n");
+    expect_contains(expect_setup("codex"), "switched off");
+    expect_contains(settings(CODEX), "command = 'ssh'\nargs = ['big', 'codecell']\n");
+}
+
+Test(setup, what_the_person_does_with_our_files_is_kept)
+{
+    const char *rules = in_home(".codex/rules/codecell.rules"), *moved = scratch_path("moved");
+
+    expect_setup("codex");
+    host_shell("echo '# mine' >>'%s' && mv '%s' '%s' && ln -s '%s' '%s'", rules, in_home(CODEX),
+               moved, moved, in_home(CODEX));
+    expect_setup("codex");
+    expect_setup("codex", "--remove");
+    expect_contains(get_file(rules), "# mine");
+    expect_text(settings(CODEX), "");
+}
+
+Test(setup, root_keeps_a_files_owner_and_others_write_all_or_nothing)
+{
+    const char *path = put_file(in_home(CLAUDE), "{}");
+    struct stat st;
+
+    if (geteuid() == 0) {
+        cr_assert_eq(chown(path, 1234, 1234), 0);
+        expect_setup("claude");
+        cr_expect(stat(path, &st) == 0 && st.st_uid == 1234);
+    } else {
+        chmod(path, 0444);
+        expect_contains(cli("setup", "claude").err, "Permission denied");
+        cr_expect_not(exists(in_home(".claude.json")));
+    }
 }
