@@ -4,6 +4,7 @@
 #include "cli/cli.h"
 #include "cli/run_input.h"
 #include "cli/run_report.h"
+#include "cli/run_script.h"
 
 #include <math.h>
 
@@ -35,21 +36,13 @@ static int read_code(const struct run_options *own, const char *file, struct buf
     return 0;
 }
 
-static const char *language_of(const struct profile *profile, const char *file)
-{
-    for (size_t i = 0; i < profile->language_count; i++)
-        if (*profile->languages[i].suffix && ends_with(file, profile->languages[i].suffix))
-            return profile->languages[i].name;
-    return ends_with(file, ".sh") || ends_with(file, ".bash") ? "bash" : "python";
-}
-
 /* Values go in as the strings they are: the tool reads and checks them. */
 static cJSON *tool_arguments(const struct run_options *own, const struct buf *code)
 {
     cJSON *arguments = cJSON_CreateObject();
 
     cJSON_AddStringToObject(arguments, "code", buf_str(code));
-    cJSON_AddStringToObject(arguments, "language", own->language);
+    cJSON_AddStringToObject(arguments, "language", own->language ?: "");
     cJSON_AddStringToObject(arguments, "timeout", own->timeout ?: "");
     cJSON_AddStringToObject(arguments, "max_output", own->max_output ?: "");
     return arguments;
@@ -89,7 +82,12 @@ int run_main(int argc, char **argv)
         app_open_as_asked(&app, &options, tools, &err) < 0)
         return unable(&err);
 
-    own.language = own.language ?: language_of(app.profile, file ?: "");
+    cleanup(run_script_done) struct run_script script = run_script_of(
+        app.profile, file && !streq(file, "-") ? file : "", buf_str(&code), own.language);
+    toolbox_set_script(app.toolbox, script.path,
+                       script.interpreter.name ? &script.interpreter : NULL);
+    own.language = script.language;
+
     cleanup_json cJSON *arguments = tool_arguments(&own, &code);
     int status = execute(&app, arguments, !file || !streq(file, "-"), own.as_json);
     app_close(&app);

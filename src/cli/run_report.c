@@ -4,6 +4,7 @@
 #include "base/path.h"
 #include "cli/app.h"
 #include "cli/cli.h"
+#include "output/sound.h"
 
 #include <stdio.h>
 
@@ -22,14 +23,15 @@ static char *save_image(const struct run *run, const struct image *image, size_t
     return take_ptr(path);
 }
 
-static void save_images(const struct run *run, cJSON *entries)
+static void save_images(const struct run *run, const cJSON *observation)
 {
-    size_t index = 0;
-    cJSON *entry;
+    int counts[2] = { 0 };
 
-    cJSON_ArrayForEach(entry, entries) {
-        const struct image *image = &run->images.items[index++];
-        cleanup_free char *path = image->path ? NULL : save_image(run, image, index);
+    for (size_t i = 0; i < run->images.count; i++) {
+        const struct image *image = &run->images.items[i];
+        const cJSON *list = json_get(observation, is_sound(&image->info) ? "audio" : "images");
+        cJSON *entry = cJSON_GetArrayItem(list, counts[is_sound(&image->info)]++);
+        cleanup_free char *path = image->path || !entry ? NULL : save_image(run, image, i + 1);
 
         if (path)
             cJSON_AddStringToObject(entry, "path", path);
@@ -52,6 +54,9 @@ static void print_plainly(const cJSON *observation)
     cJSON_ArrayForEach(item, json_get(observation, "images"))
         if (json_get(item, "path"))
             log_error("image saved as %s", json_get_string(item, "path"));
+    cJSON_ArrayForEach(item, json_get(observation, "audio"))
+        if (json_get(item, "path"))
+            log_error("sound saved as %s", json_get_string(item, "path"));
     cJSON_ArrayForEach(item, json_get(observation, "notices"))
         log_error("%s", item->valuestring);
     if (json_get(observation, "truncated"))
@@ -67,7 +72,7 @@ int run_report(const cJSON *result, const struct run *run, bool as_json)
         return EXIT_UNABLE;
     }
 
-    save_images(run, json_get(observation, "images"));
+    save_images(run, observation);
     if (as_json) {
         cleanup_free char *line = json_print(observation);
 

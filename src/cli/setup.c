@@ -93,7 +93,7 @@ static int choose_command(struct setup *setup, const struct options *options, st
 {
     cleanup_free char *program = own_program(setup);
     cleanup_strv struct strv args = { 0 }, present = { 0 }, none = { 0 };
-    struct profile *profile;
+    struct profile *profile = NULL;
 
     options_repeat(options, &args);
     if (!args.len && !setup->removes)

@@ -12,7 +12,7 @@
 /* Abandoned lookups count too, and may outlive any object that could hold the number. */
 static atomic_uint thread_count;
 
-struct question {
+struct query {
     char *name;
     int reply_fd;
 };
@@ -73,15 +73,15 @@ static void resolve(const char *name, struct lookup_answer *answer)
     freeaddrinfo(found);
 }
 
-static void *answer_question(void *data)
+static void *answer_query(void *data)
 {
-    struct question *question = data;
+    struct query *query = data;
     struct lookup_answer answer = { 0 };
-    int reply_fd = question->reply_fd;
+    int reply_fd = query->reply_fd;
 
-    resolve(question->name, &answer);
-    free(question->name);
-    free(question);
+    resolve(query->name, &answer);
+    free(query->name);
+    free(query);
     send(reply_fd, &answer, sizeof answer, MSG_NOSIGNAL);
     close(reply_fd);
     thread_count--;
@@ -97,16 +97,16 @@ int lookup_start(const char *name)
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
         return -errno;
 
-    struct question *question = xnew(struct question);
-    *question = (struct question){ xstrdup(name), ends[1] };
+    struct query *query = xnew(struct query);
+    *query = (struct query){ xstrdup(name), ends[1] };
     thread_count++;
 
-    int r = thread_start(answer_question, question);
+    int r = thread_start(answer_query, query);
     if (r == 0)
         return ends[0];
     thread_count--;
-    free(question->name);
-    free(question);
+    free(query->name);
+    free(query);
     close(ends[0]);
     close(ends[1]);
     return r;

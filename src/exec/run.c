@@ -16,6 +16,7 @@ struct run *run_new(const struct run_request *request, struct output_store *stor
     run->kind = request->kind;
     run->kernel = request->kernel;
     run->script = request->script;
+    run->path = request->path;
     run->timeout = request->timeout;
     run->session = xstrdup_or_null(request->session);
     run->conversation = request->conversation;

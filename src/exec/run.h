@@ -38,6 +38,7 @@ struct run_request {
     enum kernel kernel;
     const struct profile_language *script; /* the code is in this, for Bash to start; or NULL */
     const char *code;
+    const char *path;        /* of the file that it is from, which outlasts the run; or NULL */
     const char *input;       /* or NULL */
     bool interactive;        /* more input may follow */
     double timeout;          /* seconds */
@@ -89,6 +90,7 @@ struct run {
     enum run_kind kind;
     enum kernel kernel;
     const struct profile_language *script;
+    const char *path;
     double timeout;
     char *session, *branch, *traceparent;
     uint64_t conversation;
@@ -114,7 +116,7 @@ struct run {
     size_t hosts_omitted;                    /* connections to any others */
     bool new_session, state_lost;
     bool serves_port; /* as a notice says */
-    bool lacks_own_module, is_explained;
+    bool lacks_own_module, has_crlf, is_explained;
     struct run_cursor delivered;
 
     LIST_HEAD(, run_watcher) watchers;

@@ -1,5 +1,6 @@
 #include "exec/run_images.h"
 
+#include "output/sound.h"
 #include "protocol/frame.h"
 
 #include <errno.h>
@@ -42,7 +43,8 @@ int run_images_add(struct run_images *images, struct buf *bytes, const char *pat
 
     if (bytes->len > IMAGE_MAX_BYTES)
         return fail(err, -EFBIG, "it is over %s", size_text(IMAGE_MAX_BYTES).text);
-    if (!image_inspect(buf_str(bytes), bytes->len, &info))
+    if (!image_inspect(buf_str(bytes), bytes->len, &info) &&
+        (path || !sound_inspect(buf_str(bytes), bytes->len, &info)))
         return fail(err, -EINVAL, "it is not a whole PNG, JPEG, GIF or WebP file");
     if (MAX(info.width, info.height) > IMAGE_MAX_SIDE)
         return fail(err, -EFBIG, "it is over %d pixels a side", IMAGE_MAX_SIDE);

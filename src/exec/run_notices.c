@@ -75,6 +75,12 @@ void run_notices_anticipate(const struct context *context, struct run *run)
 {
     const char *code = buf_str(&run->code);
 
+    run->has_crlf =
+        streq(run_language_name(run), "bash") && after_prefix(code + strcspn(code, "\r\n"), "\r\n");
+    if (run->has_crlf)
+        run_notice(run,
+                   "The code has Windows (CRLF) line ends, and Bash takes each carriage return "
+                   "for part of a word. Use LF: `sed -i 's/\\r$//' FILE` converts a file.");
     /* Where it cannot write, it fails and prints nothing by which to explain that. */
     if (context->git_views && strstr(code, "git ") && strstr(code, " stash") &&
         git_views_limitation(context->git_views))

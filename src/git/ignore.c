@@ -190,7 +190,7 @@ static uint64_t stamp_of(const char *file)
 static bool is_matched(const struct ignore_dir *dir, const char *path, bool is_dir)
 {
     const struct ignore_repository *repository = dir->repository;
-    enum verdict verdict = dir->is_ignored ? VERDICT_IGNORED : VERDICT_NONE;
+    enum pattern_verdict verdict = dir->is_ignored ? VERDICT_IGNORED : VERDICT_NONE;
 
     for (; dir && !verdict; dir = dir->parent)
         verdict = patterns_match(&dir->patterns, path_within(path, pathmap_path(dir)), is_dir);

@@ -95,7 +95,7 @@ static bool fits_whole(char *const *parts, char *const *names)
     return !*parts;
 }
 
-enum verdict patterns_match(const struct patterns *patterns, const char *path, bool is_dir)
+enum pattern_verdict patterns_match(const struct patterns *patterns, const char *path, bool is_dir)
 {
     cleanup_strv struct strv names = { 0 };
     const char *name = path_name(path);

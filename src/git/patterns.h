@@ -9,7 +9,7 @@ struct patterns {
     size_t count;
 };
 
-enum verdict {
+enum pattern_verdict {
     VERDICT_NONE,
     VERDICT_IGNORED,
     VERDICT_INCLUDED,
@@ -20,7 +20,7 @@ bool patterns_add(struct patterns *patterns, const char *text);
 void patterns_done(struct patterns *patterns);
 
 /* Of the last that matches. `path` is from the file's directory. */
-enum verdict patterns_match(const struct patterns *patterns, const char *path, bool is_dir);
+enum pattern_verdict patterns_match(const struct patterns *patterns, const char *path, bool is_dir);
 
 /* Whether they are a lone "*". */
 bool patterns_are_everything(const struct patterns *patterns);

@@ -21,24 +21,28 @@
 
 static struct interpreter bash = { .next = PIPES_CLOSED };
 
-static int start(const struct settings *settings)
-{
-    static char prelude[] = "BASH_ENV=" GUEST_RUN_DIR "/prelude.sh";
+char bash_prelude[] = "BASH_ENV=" GUEST_RUN_DIR "/prelude.sh";
 
+const char *bash_program(void)
+{
+    return access("/bin/bash", X_OK) == 0 ? "/bin/bash" : "bash";
+}
+
+static int start(const struct settings *settings, maybe_unused const struct run_spec *spec)
+{
     if (bash.pid)
         return 0;
 
-    const char *program = access("/bin/bash", X_OK) == 0 ? "/bin/bash" : "bash";
     int r = spawn_install(".sh");
     if (r < 0)
         return r;
 
     /* Bash opens its script only after the prelude, which waits for begin(). */
-    const struct spawn spec = {
-        .argv = (const char *const[]){ program, SCRIPT, NULL },
-        .variable = prelude,
+    const struct spawn spawn = {
+        .argv = (const char *const[]){ bash_program(), SCRIPT, NULL },
+        .variable = bash_prelude,
     };
-    return spawn_interpreter(settings, &spec, &bash);
+    return spawn_interpreter(settings, &spawn, &bash);
 }
 
 static int begin(maybe_unused struct guest_run *run, const struct run_spec *spec)
@@ -49,8 +53,7 @@ static int begin(maybe_unused struct guest_run *run, const struct run_spec *spec
 
     int r = spawn_write_file(SCRIPT, buf_str(&spec->code), spec->code.len);
     if (r == 0 && spec->source_path)
-        r = spawn_install(".cjs")
-                ?: spawn_write_file(spec->source_path, buf_str(&spec->source), spec->source.len);
+        r = spawn_write_file(spec->source_path, buf_str(&spec->source), spec->source.len);
     if (r == 0 && strstr(strstr(buf_str(&spec->code), "git ") ?: "", " grep "))
         r = spawn_write_file(USES_GIT_GREP, "", 0);
     if (r == 0 && variables->len)

@@ -1,6 +1,7 @@
 #include "guest/checkpoint.h"
 
 #include "guest/bash.h"
+#include "guest/node.h"
 #include "guest/python.h"
 #include "guest/uplink.h"
 
@@ -132,6 +133,9 @@ static enum checkpoint_status complete(void)
     if (processes_count() > 0)
         uplink_notice(op.run, "Background processes are no part of a checkpoint: those that are "
                               "running go on, and a restore brings none back.");
+    if (node_kernel.process->pid)
+        uplink_notice(op.run, "JavaScript's variables are no part of a checkpoint, and a restore "
+                              "leaves them as they are.");
     if (python_has_lost_state())
         uplink_notice(op.run, "The session's Python had ended, so this checkpoint holds none of "
                               "its variables.");

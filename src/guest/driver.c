@@ -10,7 +10,6 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
-#define DRIVER GUEST_RUN_DIR "/codecell_driver.py"
 #define INTERRUPT_MARK GUEST_RUN_DIR "/interrupted"
 
 /* More than the socket can hold, so that one call gets all that a dead driver left. */
@@ -29,28 +28,16 @@ static int open_channel(struct driver *driver)
     return ends[1];
 }
 
-int driver_start(struct driver *driver, const struct settings *settings)
+int driver_start(struct driver *driver, const struct settings *settings, struct spawn spawn)
 {
-    cleanup_strv struct strv argv = { 0 };
+    cleanup_fd int theirs = open_channel(driver);
 
-    if (!settings->python)
-        return -ENOENT;
-
-    cleanup_fd int theirs = spawn_install(".py") ?: open_channel(driver);
     if (theirs < 0)
         return theirs;
+    spawn.private_fds = (const int[]){ driver->code_file, theirs };
+    spawn.private_fd_count = 2;
 
-    /* -u is for C's stdio, which the driver could not flush. It buffers its own streams. */
-    strv_add(&argv, settings->python, "-u", DRIVER);
-    strv_add_all(&argv, &settings->preload);
-
-    const struct spawn spec = {
-        .argv = (const char *const *)argv.items,
-        .private_fds = (const int[]){ driver->code_file, theirs },
-        .private_fd_count = 2,
-        .hold_interrupts = true,
-    };
-    int r = spawn_interpreter(settings, &spec, &driver->process);
+    int r = spawn_interpreter(settings, &spawn, &driver->process);
     if (r < 0)
         driver_forget(driver);
     return r;
@@ -61,14 +48,14 @@ static int send_request(int channel, const struct buf *request, const int *fds, 
     return pass_send(channel, request->data, request->len, fds, fd_count, MSG_DONTWAIT);
 }
 
-int driver_begin(struct driver *driver, const struct run_spec *spec)
+void driver_tell(const struct driver *driver, const char *word)
 {
-    struct pipes *pipes = &driver->process.next;
-    cleanup_buf struct buf request = { 0 };
+    send(driver->channel, word, strlen(word), MSG_DONTWAIT | MSG_NOSIGNAL);
+}
 
-    int r = pipes->ours[0] < 0 ? pipes_open(pipes) : 0;
-    if (r < 0)
-        return r;
+int driver_begin(struct driver *driver, const struct run_spec *spec, bool passes_pipes)
+{
+    cleanup_buf struct buf request = { 0 };
 
     ssize_t written = pwrite(driver->code_file, buf_str(&spec->code), spec->code.len, 0);
     if (written != (ssize_t)spec->code.len)
@@ -77,9 +64,8 @@ int driver_begin(struct driver *driver, const struct run_spec *spec)
     buf_printf(&request, "%s %zu ", spec->in_session ? "session" : "script", spec->code.len);
     buf_add(&request, buf_str(&spec->variables), spec->variables.len);
 
-    /* The first run uses the pipes that the process was started with. */
-    r = send_request(driver->channel, &request, pipes->theirs, driver->has_run ? 3 : 0);
-    pipes_close_theirs(pipes);
+    int r =
+        send_request(driver->channel, &request, driver->process.next.theirs, passes_pipes ? 3 : 0);
     driver->has_run = true;
 
     /* Without a driver to take it, the run ends as the process does, and shows what it said. */

@@ -1,4 +1,5 @@
-/* The guest's side of codecell_driver.py: one process, which in a session does run after run. */
+/* The guest's side of codecell_driver.py or node.cjs: one process, which in a session does run
+ * after run. */
 #pragma once
 
 #include "guest/packet.h"
@@ -18,10 +19,13 @@ struct driver {
         .process.next = PIPES_CLOSED, .channel = -1, .code_file = -1                               \
     }
 
-int driver_start(struct driver *driver, const struct settings *settings);
+/* Adds the private descriptors to `spawn`. */
+int driver_start(struct driver *driver, const struct settings *settings, struct spawn spawn);
 
-/* Hands the code over. Our ends of the run's pipes are then in process.next. */
-int driver_begin(struct driver *driver, const struct run_spec *spec);
+/* Hands the code over, and with it perhaps their ends of the pipes in process.next. */
+int driver_begin(struct driver *driver, const struct run_spec *spec, bool passes_pipes);
+
+void driver_tell(const struct driver *driver, const char *word);
 
 enum driver_event {
     DRIVER_QUIET,

@@ -4,7 +4,9 @@
 #include "base/fd.h"
 #include "guest/bash.h"
 #include "guest/checkpoint.h"
+#include "guest/node.h"
 #include "guest/python.h"
+#include "guest/repl.h"
 #include "guest/run_output.h"
 #include "guest/uplink.h"
 
@@ -21,6 +23,7 @@
 static const struct kernel_ops *const kernels[KERNEL_COUNT] = {
     [KERNEL_PYTHON] = &python_kernel,
     [KERNEL_BASH] = &bash_kernel,
+    [KERNEL_NODE] = &node_kernel,
 };
 
 /* One that fails to start is tried again by the run that needs it, which can report why. */
@@ -28,10 +31,10 @@ static void get_ready(struct foreground *foreground, enum kernel which)
 {
     const struct kernel_ops *kernel = kernels[which];
 
-    if (kernel->process->pid && kernel->rest)
-        kernel->rest();
+    if (kernel->repl && kernel->repl->driver.has_run)
+        driver_rest(&kernel->repl->driver);
     else if (foreground->settings.limits.kernels & (1U << which))
-        kernel->start(&foreground->settings);
+        kernel->start(&foreground->settings, NULL);
 }
 
 void foreground_prepare(struct foreground *foreground)
@@ -87,8 +90,8 @@ static void finish(struct foreground *foreground)
     run->done.parked_copies = checkpoint_count_copies();
     if (!run->in_session && run->done.processes_left > 0)
         kill_everything(foreground);
-    if (run->kernel && run->kernel->end)
-        run->kernel->end(run);
+    if (run->kernel && run->kernel->repl)
+        repl_end(run->kernel->repl, run);
     run->done.cpu_us -= MIN(run->done.cpu_us, run->cpu_before_us);
     run_output_drain(run->number);
     uplink_send(FRAME_DONE, run->number, &run->done, sizeof run->done);
@@ -112,7 +115,7 @@ static int begin(struct foreground *foreground, const struct run_spec *spec)
         if (*other != run->kernel && !run->in_session)
             (*other)->dismiss();
 
-    int r = run->kernel->start(&foreground->settings);
+    int r = run->kernel->start(&foreground->settings, spec);
     if (r < 0)
         return r;
 
@@ -199,12 +202,13 @@ static struct guest_run *run_of(struct foreground *foreground, const struct kern
 
 int foreground_kernel_channel(enum kernel kernel)
 {
-    return kernels[kernel]->channel ? kernels[kernel]->channel() : -1;
+    return kernels[kernel]->repl ? kernels[kernel]->repl->driver.channel : -1;
 }
 
 void foreground_read_kernel(struct foreground *foreground, enum kernel kernel)
 {
-    enum driver_event event = kernels[kernel]->on_readable(run_of(foreground, kernels[kernel]));
+    enum driver_event event =
+        repl_on_readable(kernels[kernel]->repl, run_of(foreground, kernels[kernel]));
 
     if (event == DRIVER_GARBLED)
         foreground_signal(foreground, SIGKILL);

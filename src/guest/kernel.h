@@ -22,26 +22,21 @@ static inline void guest_run_charge(struct guest_run *run, uint64_t cpu_us, uint
     run->done.peak_memory_bytes = MAX(run->done.peak_memory_bytes, peak_kib * KIB);
 }
 
-/* In on_exit and on_readable, `run` is NULL unless the one in the foreground is this kernel's. */
 struct kernel_ops {
     const char *name; /* for people */
     bool is_shell;
     struct interpreter *process;
+    struct repl *repl; /* if the process lasts from run to run */
 
-    /* Makes sure that there is a process to take a run. */
-    int (*start)(const struct settings *settings);
+    /* Makes sure that there is a process to take a run. `spec` is NULL ahead of need. */
+    int (*start)(const struct settings *settings, const struct run_spec *spec);
     /* Hands the code over. Our ends of the run's pipes are then in process->next. */
     int (*begin)(struct guest_run *run, const struct run_spec *spec);
-    /* The process has been reaped. */
+    /* The process has been reaped. `run` is NULL unless the one in the foreground is this
+     * kernel's. */
     void (*on_exit)(struct guest_run *run);
     /* Kills the process, if there is one, without waiting for it to go. */
     void (*dismiss)(void);
-
-    /* The rest are for a process that lasts from run to run, and may be NULL. */
-    int (*channel)(void); /* to poll, or -1 */
-    /* DRIVER_DONE ends the run, and DRIVER_GARBLED kills it. */
-    enum driver_event (*on_readable)(struct guest_run *run);
-    void (*interrupt)(void);            /* just before SIGINT is sent */
-    void (*end)(struct guest_run *run); /* just before FRAME_DONE */
-    void (*rest)(void);                 /* between a session's runs */
+    /* Just before SIGINT is sent. May be NULL. */
+    void (*interrupt)(void);
 };

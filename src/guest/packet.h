@@ -1,6 +1,6 @@
-/* What the Python driver says to the guest: packets of one byte for the kind, then the payload.
+/* What a driver says to the guest: packets of one byte for the kind, then the payload.
  * A packet is written whole or not at all, so neither an interrupt nor a thread can tear one. The
- * code can write here too. codecell_driver.py has the same numbers. */
+ * code can write here too. codecell_driver.py and node.cjs have the same numbers. */
 #pragma once
 
 #include "protocol/frame.h"

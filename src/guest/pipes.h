@@ -15,5 +15,9 @@ struct pipes {
 
 /* Closes what was there before. */
 int pipes_open(struct pipes *pipes);
+/* The same for a process that opens its own ends, until when theirs must stay open. Output goes
+ * through new FIFOs, named 1 and 2 in `dir`. Opening /dev/stdin could block on one of those, so
+ * input goes through the old pipe that `input` reads, which is emptied first. */
+int pipes_open_named(struct pipes *pipes, const char *dir, int input);
 void pipes_close_theirs(struct pipes *pipes);
 void pipes_close(struct pipes *pipes);

@@ -1,130 +1,83 @@
 #include "guest/python.h"
 
-#include "guest/uplink.h"
+#include "guest/repl.h"
 
-#include <signal.h>
+#include <errno.h>
 
-static struct driver driver = DRIVER_NONE;
-static bool has_lost_state, is_interrupted;
-static uint64_t children_peak_before_kib;
+#define DRIVER GUEST_RUN_DIR "/codecell_driver.py"
 
-static void forget(void)
+static struct repl python = { .driver = DRIVER_NONE };
+
+static int start(const struct settings *settings, maybe_unused const struct run_spec *spec)
 {
-    has_lost_state |= driver.has_run;
-    driver_forget(&driver);
-}
+    cleanup_strv struct strv argv = { 0 };
 
-static int start(const struct settings *settings)
-{
-    /* One that can no longer be spoken to is as good as dead. */
-    if (driver.process.pid && driver.channel < 0) {
-        kill(driver.process.pid, SIGKILL);
-        forget();
-    }
-    return driver.process.pid ? 0 : driver_start(&driver, settings);
+    if (repl_is_up(&python))
+        return 0;
+    if (!settings->python)
+        return -ENOENT;
+
+    /* -u is for C's stdio, which the driver could not flush. It buffers its own streams. */
+    strv_add(&argv, settings->python, "-u", DRIVER);
+    strv_add_all(&argv, &settings->preload);
+
+    struct spawn spawn = { .argv = (const char *const *)argv.items, .hold_interrupts = true };
+    return spawn_install(".py") ?: driver_start(&python.driver, settings, spawn);
 }
 
 static int begin(struct guest_run *run, const struct run_spec *spec)
 {
-    run->cpu_before_us += driver.last.children_cpu_us;
-    children_peak_before_kib = driver.last.children_peak_kib;
-    return driver_begin(&driver, spec);
+    struct pipes *pipes = &python.driver.process.next;
+
+    /* The first run uses the pipes that the process was started with. */
+    int r = pipes->ours[0] < 0 ? pipes_open(pipes) : 0;
+    r = r ?: repl_begin(&python, run, spec, python.driver.has_run);
+    pipes_close_theirs(pipes);
+    return r;
 }
 
 static void on_exited(struct guest_run *run)
 {
-    driver_receive(&driver, run ? run->number : 0);
-    if (run && !run->in_session)
-        driver_forget(&driver);
-    else
-        forget();
+    repl_on_exit(&python, run);
 }
 
 static void dismiss(void)
 {
-    driver_dismiss(&driver);
-}
-
-static int channel(void)
-{
-    return driver.channel;
-}
-
-static enum driver_event on_readable(struct guest_run *run)
-{
-    enum driver_event event = driver_receive(&driver, run ? run->number : 0);
-    const struct packet_done *last = &driver.last;
-
-    if (run && event == DRIVER_GARBLED) {
-        uplink_notice(run->number,
-                      "Python was stopped because the code wrote to descriptor %d, over which it "
-                      "reports results. Leave that descriptor alone.",
-                      SPAWN_FIRST_PRIVATE_FD + 1);
-        return DRIVER_GARBLED;
-    }
-    /* If a kill is on its way, the run is to end with the process and say what was lost. */
-    if (!run || event != DRIVER_DONE || !run->in_session || run->killed)
-        return DRIVER_QUIET;
-
-    guest_run_charge(run, process_cpu_us(driver.process.pid), last->peak_kib);
-    guest_run_charge(run, last->children_cpu_us,
-                     last->children_peak_kib > children_peak_before_kib ? last->children_peak_kib
-                                                                        : 0);
-    run->done.exit_code = last->exit_code;
-    return DRIVER_DONE;
+    driver_dismiss(&python.driver);
 }
 
 static void interrupt(void)
 {
-    is_interrupted = true;
-    driver_mark_interrupted(true);
-}
-
-static void end(struct guest_run *run)
-{
-    if (has_lost_state)
-        run->done.flags |= DONE_STATE_LOST;
-    if (is_interrupted)
-        driver_mark_interrupted(false);
-    has_lost_state = is_interrupted = false;
-}
-
-static void rest(void)
-{
-    if (driver.has_run)
-        driver_rest(&driver);
+    repl_interrupt(&python);
 }
 
 const struct kernel_ops python_kernel = {
     .name = "Python",
-    .process = &driver.process,
+    .process = &python.driver.process,
+    .repl = &python,
     .start = start,
     .begin = begin,
     .on_exit = on_exited,
     .dismiss = dismiss,
-    .channel = channel,
-    .on_readable = on_readable,
     .interrupt = interrupt,
-    .end = end,
-    .rest = rest,
 };
 
 const struct driver *python_driver(void)
 {
-    return &driver;
+    return &python.driver;
 }
 
 bool python_has_lost_state(void)
 {
-    return has_lost_state;
+    return python.has_lost_state;
 }
 
 void python_restore(struct driver *copy)
 {
-    has_lost_state = false;
+    python.has_lost_state = false;
     /* One that has run nothing is as good as a new one. */
-    if (copy->process.pid || driver.has_run) {
-        driver_dismiss(&driver);
-        driver = driver_take(copy);
+    if (copy->process.pid || python.driver.has_run) {
+        driver_dismiss(&python.driver);
+        python.driver = driver_take(copy);
     }
 }

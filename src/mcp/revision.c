@@ -94,13 +94,14 @@ void revision_trim_resources(enum revision revision, cJSON *resources)
     trim_each(revision, RESOURCE, resources);
 }
 
-static void spell_out_links(cJSON *content)
+/* In place of each block of a type that the client does not know. */
+static void spell_out(cJSON *content, const char *type, const char *lead, const char *key)
 {
     for (cJSON *block = content ? content->child : NULL; block; block = block->next) {
-        if (!streq(json_get_string(block, "type") ?: "", "resource_link"))
+        if (!streq(json_get_string(block, "type") ?: "", type))
             continue;
 
-        cleanup_free char *text = xasprintf("Resource: %s", json_get_string(block, "uri") ?: "");
+        cleanup_free char *text = xasprintf("%s: %s", lead, json_get_string(block, key) ?: "");
         cJSON *spelt = cJSON_CreateObject();
 
         cJSON_AddStringToObject(spelt, "type", "text");
@@ -117,7 +118,9 @@ void revision_trim_tool_result(enum revision revision, cJSON *result)
     trim(revision, TOOL_RESULT, result);
     trim_each(revision, BLOCK, content);
     if (revision < REVISION_2025_06_18)
-        spell_out_links(content);
+        spell_out(content, "resource_link", "Resource", "uri");
+    if (revision < REVISION_2025_03_26)
+        spell_out(content, "audio", "Sound that this client cannot take", "mimeType");
 }
 
 void revision_trim_progress(enum revision revision, cJSON *params)

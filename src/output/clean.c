@@ -3,6 +3,7 @@
 #include "base/utf8.h"
 #include "output/lanes.h"
 #include "output/place.h"
+#include "output/redraw.h"
 
 /* ECMA-48's names. Those from 0x80 up count only as characters: a lone such byte is bad UTF-8. */
 enum {
@@ -73,12 +74,37 @@ static size_t plain_span(const char *bytes, size_t len)
     return at;
 }
 
-static void erase_to_cursor(struct cleaner *cleaner, struct buf *text)
+static size_t last_line_start(const struct buf *text)
 {
     size_t reach = MIN(text->len, CLEAN_MAX_REDRAWN + 1);
     const char *newline = memrchr(buf_str(text) + text->len - reach, '\n', reach);
-    size_t line_start = newline ? (size_t)(newline + 1 - text->data) : 0;
 
+    return newline ? (size_t)(newline + 1 - text->data) : text->len - reach;
+}
+
+const char *cleaner_lost_data(const struct cleaner *cleaner, const struct buf *text)
+{
+    bool is_lost = cleaner->has_lost_data ||
+                   (cleaner->erased.len &&
+                    redraw_loses_data(cleaner->erased.data, buf_str(text) + last_line_start(text)));
+
+    return is_lost ? cleaner->erased.data : NULL;
+}
+
+/* For when the last line is all that will replace what was erased. */
+static void judge_erased(struct cleaner *cleaner, const struct buf *text)
+{
+    cleaner->has_lost_data = cleaner_lost_data(cleaner, text);
+    if (!cleaner->has_lost_data)
+        buf_set_len(&cleaner->erased, 0);
+}
+
+static void erase_to_cursor(struct cleaner *cleaner, struct buf *text)
+{
+    size_t line_start = last_line_start(text);
+
+    if (cleaner->returned)
+        judge_erased(cleaner, text);
     if (text->len - line_start > CLEAN_MAX_REDRAWN) {
         if (cleaner->returned)
             buf_add_char(text, '\n');
@@ -88,6 +114,8 @@ static void erase_to_cursor(struct cleaner *cleaner, struct buf *text)
     size_t keep = cleaner->returned ? line_start : text->len;
     for (unsigned left = cleaner->backspaces; left > 0 && keep > line_start;)
         left -= !utf8_continues(text->data[--keep]);
+    if (cleaner->returned && cleaner->is_carriage_return && !cleaner->has_lost_data)
+        buf_add(&cleaner->erased, buf_str(text) + keep, text->len - keep);
     buf_set_len(text, keep);
     cleaner->untouched = MIN(cleaner->untouched, keep);
 }
@@ -98,7 +126,15 @@ static void draw(struct cleaner *cleaner, const char *bytes, size_t len, struct 
         erase_to_cursor(cleaner, text);
     cleaner->returned = false;
     cleaner->backspaces = 0;
-    buf_add(text, bytes, len);
+
+    const char *end =
+        cleaner->erased.len && !cleaner->has_lost_data ? memchr(bytes, '\n', len) : NULL;
+    size_t first = end ? (size_t)(end - bytes) : len;
+    buf_add(text, bytes, first);
+    if (end) {
+        judge_erased(cleaner, text);
+        buf_add(text, end, len - first);
+    }
 }
 
 static void move_back(struct cleaner *cleaner, unsigned columns)
@@ -124,6 +160,7 @@ static void take_control(struct cleaner *cleaner, unsigned code, struct buf *tex
 {
     switch (code) {
     case '\r':
+        cleaner->is_carriage_return |= !cleaner->returned;
         cleaner->returned = true;
         break;
     case '\b':
@@ -184,10 +221,12 @@ static bool continue_csi(struct cleaner *cleaner, unsigned code)
         return true;
 
     /* "To column 1", "erase the line" and "left" are how some progress bars redraw. */
-    if ((code == 'G' && cleaner->parameter <= 1) || (code == 'K' && cleaner->parameter == 2))
+    if ((code == 'G' && cleaner->parameter <= 1) || (code == 'K' && cleaner->parameter == 2)) {
         cleaner->returned = true;
-    else if (code == 'D')
+        cleaner->is_carriage_return = false;
+    } else if (code == 'D') {
         move_back(cleaner, MAX(cleaner->parameter, 1));
+    }
     cleaner->state = IN_TEXT;
     return true;
 }
@@ -277,10 +316,15 @@ size_t cleaner_finish(struct cleaner *cleaner, struct buf *text)
     if (cleaner->partial_len > 0)
         take_replacement(cleaner, text);
     give_back_held(cleaner, text);
+    judge_erased(cleaner, text);
+    buf_done(&cleaner->held);
+    if (!cleaner->has_lost_data)
+        buf_done(&cleaner->erased);
     return cleaner->untouched;
 }
 
 void cleaner_done(struct cleaner *cleaner)
 {
+    buf_done(&cleaner->erased);
     buf_done(&cleaner->held);
 }

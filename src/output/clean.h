@@ -29,6 +29,10 @@ struct cleaner {
     bool returned;
     unsigned backspaces;
 
+    bool is_carriage_return; /* that is how it returned, rather than by a code for terminals */
+    struct buf erased;       /* by one, from the present line; or the first that was data */
+    bool has_lost_data;
+
     size_t untouched;
 };
 
@@ -39,5 +43,8 @@ size_t cleaner_feed(struct cleaner *cleaner, const char *bytes, size_t len, stru
 
 /* As cleaner_feed(), for the end of the input. */
 size_t cleaner_finish(struct cleaner *cleaner, struct buf *text);
+
+/* The first data that a carriage return has erased from `text`, or NULL. */
+const char *cleaner_lost_data(const struct cleaner *cleaner, const struct buf *text);
 
 void cleaner_done(struct cleaner *cleaner);

@@ -109,7 +109,7 @@ static size_t memory_of(const struct output *output)
 {
     const struct findings *findings = output->findings;
 
-    return sizeof *output + saved_memory(&output->saved) +
+    return sizeof *output + saved_memory(&output->saved) + output->cleaner.erased.len +
            (output->marks ? sizeof *output->marks : 0) +
            (findings
                 ? sizeof *findings + findings->count * sizeof *findings->items + findings->bytes
@@ -124,7 +124,6 @@ void output_finish(struct output *output)
         return;
     output->finished = true;
     forget_redrawn_marks(output, cleaner_finish(&output->cleaner, &saved->recent));
-    cleaner_done(&output->cleaner);
     if (output->marks && output->marks->made == 0)
         free(take_ptr(output->marks));
 
@@ -227,6 +226,11 @@ size_t output_count(const struct output *output, uint64_t since, size_t limit)
         count += utf8_count(text.data, text.len);
     }
     return MIN(count, limit);
+}
+
+const char *output_lost_data(const struct output *output)
+{
+    return cleaner_lost_data(&output->cleaner, &output->saved.recent);
 }
 
 void output_latest_line(const struct output *output, size_t max_chars, struct buf *out)

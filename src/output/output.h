@@ -44,6 +44,9 @@ size_t output_count(const struct output *output, uint64_t since, size_t limit);
 /* Appends the last line that is not blank, finished or not, cut to `max_chars`. */
 void output_latest_line(const struct output *output, size_t max_chars, struct buf *out);
 
+/* The first text that a carriage return has erased although it was no progress bar, or NULL. */
+const char *output_lost_data(const struct output *output);
+
 struct line_range {
     uint64_t first, last;
 };

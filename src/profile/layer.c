@@ -1,6 +1,7 @@
 #include "profile/layer.h"
 
 #include "base/fd.h"
+#include "base/json_comments.h"
 #include "base/path.h"
 #include "base/schema.h"
 #include "profile/forms.h"
@@ -112,6 +113,11 @@ int layer_parse(struct layer *layer, const char *path, const char *bytes, size_t
     layer->path = xstrdup(path);
     if (decode(layer, bytes, len, err) < 0)
         return -EINVAL;
+
+    if (layer->text.len) {
+        json_blank_comments(layer->text.data);
+        json_blank_trailing_commas(layer->text.data);
+    }
 
     const char *text = buf_str(&layer->text);
     if (!text[strspn(text, " \t\r\n")])

@@ -8,6 +8,8 @@
 /* Inside the sandbox. GUEST_RUN_DIR is a writable tmpfs directory that the guest creates. */
 #define GUEST_BINARY "/.codecell/guest"
 #define GUEST_RUN_DIR "/run/codecell"
+#define NODE_DRIVER                                                                                \
+    GUEST_RUN_DIR "/node.cjs" /* a language whose command names it has KERNEL_NODE */
 
 #define FRAME_MAX_PAYLOAD (256 * KIB)
 #define GUEST_MAX_CODE (8 * MIB)
@@ -61,10 +63,11 @@ struct frame_header {
 enum kernel {
     KERNEL_PYTHON,
     KERNEL_BASH,
+    KERNEL_NODE, /* takes what came before FRAME_SOURCE; the Bash code starts Node */
     KERNEL_COUNT,
 };
 
-/* As the `language` argument has it. */
+/* As the `language` argument has it. Not for KERNEL_NODE, whose languages a profile names. */
 const char *kernel_name(enum kernel kernel);
 
 enum run_kind {

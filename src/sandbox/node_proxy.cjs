@@ -52,15 +52,16 @@ function routeAgents() {
 
 function routeFetch() {
   const plain = globalThis.fetch;
-  const slot = Symbol.for("undici.globalDispatcher.1");
+  // Where both are set, the older is a wrapper around the newer.
+  const installed = () => [2, 1].map((version) => globalThis[Symbol.for(`undici.globalDispatcher.${version}`)]).find(Boolean);
   let dispatcher;
 
   globalThis.fetch = function fetch(resource, options) {
     if (dispatcher === undefined) {
-      const theirs = globalThis[slot]; // of a program that has set its own
+      const theirs = installed(); // of a program that has set its own
       new Headers(); // which loads the client
       const through = (target, done) => connect(target, target.protocol === "https:", done);
-      dispatcher = theirs && theirs.constructor.name !== "Agent" ? null : new globalThis[slot].constructor({ connect: through });
+      dispatcher = theirs && theirs.constructor.name !== "Agent" ? null : new (installed().constructor)({ connect: through });
     }
     return plain(resource, dispatcher ? { dispatcher, ...options } : options);
   };

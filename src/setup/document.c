@@ -8,7 +8,7 @@ cJSON *document_find(const cJSON *tree, const struct strv *keys, size_t count)
 {
     cJSON *found = (cJSON *)tree;
 
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; found && i < count; i++) {
         cJSON *member = cJSON_IsObject(found) ? found->child : NULL;
 
         for (found = NULL; member; member = member->next)

@@ -1,4 +1,5 @@
-/* JSON with comments. Blanking those out leaves strict JSON with every value at the same offset. */
+/* JSON with comments. */
+#include "base/json_comments.h"
 #include "base/utf8.h"
 #include "setup/document.h"
 
@@ -19,47 +20,15 @@ static void layout_done(struct json_layout *layout)
     cJSON_Delete(layout->tree);
 }
 
-static char *skip_string(char *at)
-{
-    for (at++; *at && *at != '"'; at++)
-        at += *at == '\\' && at[1];
-    return at + (*at == '"');
-}
-
-static void blank_comments(char *at)
-{
-    while (*at) {
-        char *close = after_prefix(at, "/*") ? strstr(at + 2, "*/") : NULL;
-        char *end = close ? close + 2 : after_prefix(at, "//") ? at + strcspn(at, "\r\n") : NULL;
-
-        if (!end)
-            at = *at == '"' ? skip_string(at) : at + 1;
-        for (; end && at < end; at++)
-            *at = *at == '\n' ? '\n' : ' ';
-    }
-}
-
-static void blank_trailing_commas(char *at)
-{
-    for (char before = '\0'; *at; at = *at == '"' ? skip_string(at) : at + 1) {
-        const char *next = *at == ',' ? at + 1 + strspn(at + 1, BLANKS) : "";
-
-        if ((*next == '}' || *next == ']') && !strchr("{[", before))
-            *at = ' ';
-        else if (!strchr(BLANKS, *at))
-            before = *at;
-    }
-}
-
 static struct json_layout layout_of(const struct buf *text)
 {
     struct json_layout layout = { buf_str(text) };
 
     buf_add(&layout.code, buf_str(text), text->len);
     buf_add_char(&layout.code, ' '); /* so that it is never empty */
-    blank_comments(layout.code.data);
+    json_blank_comments(layout.code.data);
     buf_add(&layout.strict, layout.code.data, layout.code.len);
-    blank_trailing_commas(layout.strict.data);
+    json_blank_trailing_commas(layout.strict.data);
     layout.tree = json_parse(layout.strict.data, layout.strict.len, &layout.problem);
     return layout;
 }

@@ -1,5 +1,6 @@
 #include "tools/hints.h"
 
+#include "base/schema.h"
 #include "exec/run_notices.h"
 #include "tools/describe.h"
 #include "tools/missing.h"
@@ -15,6 +16,16 @@ static const char *const no_network[] = {
     "ENETUNREACH",
     "failed to lookup address",
     "could not translate host name",
+    NULL,
+};
+/* As Bash and env print a carriage return, and all that Bash says of one after `#!`. */
+static const char *const crlf_script[] = {
+    "\\r': command not found",
+    "\\r''\n",
+    "\\r': No such",
+    "\\r’: No such",
+    "^M: bad interpreter",
+    "cannot execute: required file not found",
     NULL,
 };
 static const char *const read_only[] = { "Read-only file system", NULL };
@@ -148,6 +159,9 @@ static void explain_error(const struct toolbox *toolbox, const struct run *run,
                           "use `pip install`, which goes to ~/.local.");
     else if (shows(&evidence, read_only) && !run->is_explained)
         strv_add_once(notices, what_is_writable(context, &evidence));
+    if (shows(&evidence, crlf_script) && !run->has_crlf)
+        strv_add(notices, "A script may have Windows (CRLF) line ends, which Bash cannot run. "
+                          "`sed -i 's/\\r$//' FILE` converts it.");
     missing_explain(toolbox, run, buf_str(&evidence), notices);
     if (streq(type, "PermissionError") &&
         !(profile->sandbox.subprocesses && profile->sandbox.sockets))
@@ -170,9 +184,24 @@ static void explain_queueing(const struct toolbox *toolbox, const struct run *ru
                   toolbox->profile->limits.sandboxes, ids.items[ids.len - 1]);
 }
 
+static void explain_erasure(const struct run *run, struct strv *notices)
+{
+    const char *lost = output_lost_data(run->streams[STREAM_STDOUT])
+                           ?: output_lost_data(run->streams[STREAM_STDERR]);
+
+    if (lost && run->status != RUN_RUNNING)
+        strv_addf(
+            notices,
+            "A carriage return erased %s from the output, as on a terminal, and perhaps more. "
+            "If that is data, as from a file with Windows (CRLF) line ends, pipe it through "
+            "`tr -d '\\r'` or `cat -v`, or print its repr.",
+            quoted(lost).text);
+}
+
 void hints_add(const struct toolbox *toolbox, const struct run *run, struct strv *notices)
 {
     explain_queueing(toolbox, run, notices);
+    explain_erasure(run, notices);
     if (run->status == RUN_ERROR)
         explain_error(toolbox, run, notices);
     else if (run->status == RUN_RUNNING && !run->delivered.out && !run->delivered.err)

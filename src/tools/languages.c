@@ -20,11 +20,21 @@ static char *why_unavailable(struct context *context, const struct profile_langu
         program);
 }
 
+static enum kernel kernel_of(const struct profile_language *language)
+{
+    STRV_FOREACH(word, &language->command)
+        if (strstr(word, NODE_DRIVER))
+            return KERNEL_NODE;
+    return KERNEL_BASH;
+}
+
 static void offer(const struct profile_language *language, cJSON *schema, struct buf *description)
 {
     cJSON_AddItemToArray(json_get(schema, "enum"), cJSON_CreateString(language->name));
-    buf_printf(description, " %s runs as a script, with no state kept even in a session%s%s.",
-               language->name, language->description ? ": " : "", language->description ?: "");
+    buf_printf(description, " %s %s%s%s.", language->name,
+               kernel_of(language) == KERNEL_NODE ? "keeps state in a session"
+                                                  : "runs as a script, with no state kept",
+               language->description ? ": " : "", language->description ?: "");
 }
 
 static void withdraw(cJSON *schema, const char *name)
@@ -60,13 +70,36 @@ void languages_describe(struct context *context, cJSON *schema)
     cJSON_AddStringToObject(schema, "description", description.data);
 }
 
+static const struct profile_language *find_added(const struct profile *profile, const char *word)
+{
+    for (size_t i = 0; i < profile->language_count; i++) {
+        if (strcasecmp(word, profile->languages[i].name) == 0)
+            return &profile->languages[i];
+        STRV_FOREACH(alias, &profile->languages[i].aliases)
+            if (strcasecmp(word, alias) == 0)
+                return &profile->languages[i];
+    }
+    return NULL;
+}
+
+const char *languages_find(const struct profile *profile, const char *word)
+{
+    static const char *const shells[] = { "bash", "sh", "shell", "dash" };
+    const struct profile_language *added = find_added(profile, word);
+
+    ARRAY_FOREACH(shell, shells)
+        if (!added && strcasecmp(word, *shell) == 0)
+            return kernel_name(KERNEL_BASH);
+    return added ? added->name : NULL;
+}
+
 void languages_choose(const struct profile *profile, const char *name, struct run_request *request)
 {
-    request->kernel = name ? KERNEL_BASH : KERNEL_PYTHON;
-    for (enum kernel kernel = 0; name && kernel < KERNEL_COUNT; kernel++)
-        if (streq(name, kernel_name(kernel)))
-            request->kernel = kernel;
+    request->kernel =
+        name && !streq(name, kernel_name(KERNEL_PYTHON)) ? KERNEL_BASH : KERNEL_PYTHON;
     for (size_t i = 0; name && i < profile->language_count; i++)
         if (streq(name, profile->languages[i].name))
             request->script = &profile->languages[i];
+    if (request->script)
+        request->kernel = kernel_of(request->script);
 }

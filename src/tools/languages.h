@@ -9,3 +9,6 @@ void languages_describe(struct context *context, cJSON *schema);
 
 /* `name` has passed that schema, or is NULL for the default. */
 void languages_choose(const struct profile *profile, const char *name, struct run_request *request);
+
+/* The name of Bash or of a language that the profile adds, by any word for it; or NULL. */
+const char *languages_find(const struct profile *profile, const char *word);

@@ -1,6 +1,7 @@
 #include "tools/observation.h"
 
 #include "base/utf8.h"
+#include "output/sound.h"
 #include "tools/hints.h"
 #include "tools/observation_fit.h"
 #include "tools/observation_text.h"
@@ -198,8 +199,6 @@ static void add_git(cJSON *observation, const struct gitsync_report *report, siz
 static void add_images(cJSON *observation, const struct run *run, size_t first,
                        struct strv *notices)
 {
-    cJSON *entries = NULL;
-
     for (size_t i = first; i < run->images.count; i++) {
         const struct image *image = &run->images.items[i];
 
@@ -209,12 +208,18 @@ static void add_images(cJSON *observation, const struct run *run, size_t first,
         }
         cJSON *entry = cJSON_CreateObject();
         cJSON_AddStringToObject(entry, "mime_type", image->info.mime_type);
-        cJSON_AddNumberToObject(entry, "width", image->info.width);
-        cJSON_AddNumberToObject(entry, "height", image->info.height);
+        if (is_sound(&image->info)) {
+            cJSON_AddNumberToObject(entry, "bytes", (double)image->bytes.len);
+        } else {
+            cJSON_AddNumberToObject(entry, "width", image->info.width);
+            cJSON_AddNumberToObject(entry, "height", image->info.height);
+        }
         if (image->path)
             cJSON_AddStringToObject(entry, "path", image->path);
-        entries = entries ?: cJSON_AddArrayToObject(observation, "images");
-        cJSON_AddItemToArray(entries, entry);
+
+        const char *list = is_sound(&image->info) ? "audio" : "images";
+        cJSON_AddItemToArray(
+            json_get(observation, list) ?: cJSON_AddArrayToObject(observation, list), entry);
     }
 }
 

@@ -114,6 +114,12 @@ static void add_image(struct buf *text, const cJSON *image)
                number(image, "width"), number(image, "height"));
 }
 
+static void add_sound(struct buf *text, const cJSON *sound)
+{
+    buf_printf(text, "%s (%s)", json_get_string(sound, "mime_type"),
+               size_text((uint64_t)number(sound, "bytes")).text);
+}
+
 static void add_move(struct buf *text, const cJSON *move)
 {
     const char *branch = json_get_string(move, "branch");
@@ -159,6 +165,7 @@ char *observation_text(const cJSON *observation, size_t plain_count)
     add_files(&text, observation, plain_count);
     add_list(&text, observation, "git", add_move);
     add_list(&text, observation, "images", add_image);
+    add_list(&text, observation, "audio", add_sound);
     add_list(&text, observation, "notices", add_notice);
     buf_set_len(&text, text.len - 1);
     return buf_take(&text);

@@ -1,5 +1,7 @@
 #include "tools/reply.h"
 
+#include "output/sound.h"
+
 static cJSON *add_block(cJSON *result, const char *type)
 {
     cJSON *block = cJSON_CreateObject();
@@ -47,7 +49,7 @@ cJSON *result_new(const struct toolbox *toolbox, const char *text, cJSON *struct
 void result_add_image(cJSON *result, const struct image *image)
 {
     cleanup_buf struct buf data = { 0 };
-    cJSON *block = add_block(result, "image");
+    cJSON *block = add_block(result, is_sound(&image->info) ? "audio" : "image");
 
     buf_add_base64(&data, image->bytes.data, image->bytes.len);
     cJSON_AddStringToObject(block, "mimeType", image->info.mime_type);

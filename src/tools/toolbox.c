@@ -43,6 +43,13 @@ void toolbox_free(struct toolbox *toolbox)
     free(toolbox);
 }
 
+void toolbox_set_script(struct toolbox *toolbox, const char *path,
+                        const struct profile_language *interpreter)
+{
+    toolbox->options.path = path;
+    toolbox->options.interpreter = interpreter;
+}
+
 void toolbox_warm_up(struct toolbox *toolbox)
 {
     engine_warm_up(toolbox->engine);

@@ -74,10 +74,18 @@ struct toolbox_options {
     bool structured;     /* results have structuredContent as well as text */
     bool single_call;    /* no other call will follow */
     struct client_traits client;
+
+    /* Of the file that the code of that one call is from. Either may be NULL. */
+    const char *path;
+    const struct profile_language *interpreter;
 };
 
 struct toolbox *toolbox_new(struct engine *engine, const struct toolbox_options *options);
 void toolbox_free(struct toolbox *toolbox);
+
+/* For the one call that is to come. Borrows both. */
+void toolbox_set_script(struct toolbox *toolbox, const char *path,
+                        const struct profile_language *interpreter);
 
 /* Says that a client means to stay, so that a sandbox is worth starting ahead. Cheap to repeat. */
 void toolbox_warm_up(struct toolbox *toolbox);

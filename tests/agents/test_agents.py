@@ -14,6 +14,7 @@ from model import Call, Model, tools_in
 
 HERE = Path(__file__).resolve().parent
 CODECELL = Path(os.environ["CODECELL"]).resolve()
+NODE_DIR = Path(shutil.which("node")).parent
 PATIENCE = 120
 PLOT = "import matplotlib.pyplot as plt; plt.plot([1, 3, 2])"
 
@@ -40,7 +41,7 @@ class Agent:
         self.addCleanup(self.model.server_close)
         self.env = {
             "HOME": str(self.home),
-            "PATH": f"{self.home}/bin:{HERE}/node_modules/.bin:{Path(shutil.which('node')).parent}:/usr/bin:/bin",
+            "PATH": f"{self.home}/bin:{HERE}/node_modules/.bin:{NODE_DIR}:/usr/bin:/bin",
             "XDG_STATE_HOME": str(self.root / "state"),
             "TERM": "xterm-256color",
             "LANG": "C.UTF-8",

@@ -60,6 +60,14 @@ Test(examples, a_failing_suite_is_repaired)
                     LIST("1 failed, 2 passed", "modified invoice.py", "3 passed"));
 }
 
+Test(examples, a_page_is_compared_before_and_after_a_change)
+{
+    require_program("chromium");
+    require_modules("PIL");
+    expect_in_order(run_example("web_page.py", ""),
+                    LIST("Total: 42 euros", "modified style.css", "pixels, at 40,", "image/png"));
+}
+
 static void expect_the_race_to_be_settled(const char *variable)
 {
     expect_in_order(run_example("race-fixes/race.py", variable),

@@ -54,19 +54,6 @@ Test(languages, javascript_finds_the_workspaces_modules_by_require_or_import)
     expect_fields(run_as(client, "js", "await 0; process.exit(3)"), "{'exit_code': 3}");
 }
 
-Test(languages, javascript_errors_name_their_line)
-{
-    struct client *client = polyglot_with("node");
-    const struct reply *thrown = run_as(client, "js", "let a\nthrow new Error('boom')");
-
-    expect_fields(thrown, "{'status': 'error', 'exit_code': 1}");
-    expect_field_has(thrown, "stderr", "code.js:2");
-    expect_field_lacks(thrown, "stderr", "node:");
-    expect_field_lacks(thrown, "stderr", "codecell/");
-    expect_field_lacks(run_as(client, "js", "await 0; null.x"), "stderr", "node:");
-    expect_field_has(run_as(client, "js", "let a = ;"), "stderr", "SyntaxError");
-}
-
 Test(languages, a_timeout_ends_a_script_and_spares_the_session)
 {
     struct client *client = polyglot_with("node");

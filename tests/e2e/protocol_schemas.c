@@ -55,6 +55,8 @@ static void claim_tools(struct client *client, const char *revision)
     cr_expect_eq(image->images, 1, "%s", image->line);
     claim_result(revision, "CallToolResult", image);
     unlink(in_workspace("pixel.png"));
+    claim_result(revision, "CallToolResult",
+                 expect_text_has(py(client, "display(b'RIFF1234WAVEfmt ')"), "audio/wav"));
 
     start_rpc(client, "tools/call",
               "{'name': 'execute_code', 'arguments': " UNTIL_GO

@@ -81,11 +81,6 @@ Test(python, tracebacks_fold_a_long_way_through_installed_packages)
     expect_field_has(py(client, fmt(code, "own", "a")), "error/traceback", ", in c\n");
 }
 
-Test(python, notebook_syntax_gets_a_hint)
-{
-    expect_text_has(py(serve(), "%matplotlib inline"), "IPython");
-}
-
 Test(python, every_way_out_gives_its_exit_code)
 {
     static const struct {

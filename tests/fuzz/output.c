@@ -61,6 +61,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
     output_excerpt(whole, 0, budget, "read_output run=r", &of_whole);
     output_excerpt(split, 0, budget, "read_output run=r", &of_split);
     check_excerpt(&of_whole, budget);
+    assert(repeats > 1 || len > 16 * KIB ||
+           streq(output_lost_data(whole) ?: "", output_lost_data(split) ?: ""));
     assert(of_whole.total_lines == of_split.total_lines);
     /* Where a gap ends depends on when blocks left memory. */
     assert(repeats > 1 || len > 16 * KIB ||

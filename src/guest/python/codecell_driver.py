@@ -76,13 +76,34 @@ def adapt_linecache(linecache: "Any") -> None:
             share_source(name, linecache.cache)
 
 
-ADAPTERS: "dict[str, Callable[[Any], Any]]" = {
-    "linecache": adapt_linecache,
-    "matplotlib.figure": lambda module: helper("figures").adapt_figure(module),
-    "matplotlib.pyplot": lambda module: helper("figures").adapt_pyplot(module),
-    "multiprocessing.context": lambda module: helper("libraries").adapt_multiprocessing(module),
-    "pandas": lambda module: helper("libraries").adapt_pandas(module),
+# For each module, the helper and its function.
+ADAPTERS = {
+    "linecache": "driver.adapt_linecache",
+    "multiprocessing.context": "libraries.adapt_multiprocessing",
+    "multiprocessing.spawn": "libraries.adapt_spawn",
+    "webbrowser": "libraries.adapt_webbrowser",
+    "altair": "libraries.adapt_altair",
+    "cv2": "libraries.adapt_opencv",
+    "graphviz.backend.viewing": "libraries.adapt_graphviz",
+    "IPython.core.display": "ipython.adapt",
+    "IPython.core.display_functions": "ipython.adapt",
+    "matplotlib.figure": "figures.adapt_figure",
+    "matplotlib.pyplot": "figures.adapt_pyplot",
+    "matplotlib.text": "fonts.adapt_text",
+    "pandas": "libraries.adapt_pandas",
+    "PIL.Image": "libraries.adapt_pil",
+    "plotly.io._renderers": "libraries.adapt_plotly",
+    "polars": "libraries.adapt_polars",
 }
+DISPLAY_METHODS = [
+    f"_repr_{form}_"
+    for form in "mimebundle png jpeg svg pdf markdown html latex json javascript pretty".split()
+] + ["_ipython_display_"]
+
+
+def adapt(name: str, module: "ModuleType") -> None:
+    owner, function = ADAPTERS[name].split(".")
+    getattr(helper(owner), function)(module)
 
 
 class Finder:
@@ -99,16 +120,16 @@ class Finder:
         def exec_module(module: "ModuleType") -> None:
             del spec.loader.exec_module
             spec.loader.exec_module(module)
-            ADAPTERS[name](module)
+            adapt(name, module)
 
         spec.loader.exec_module = exec_module
         return spec
 
 
-def display(*objects: object) -> None:
-    """Shows each figure, image or image file as a picture, and prints anything else."""
+def display(*objects: object, **options: object) -> None:
+    """Shows each figure, image, sound or such file, and prints anything else as readable text."""
     for item in objects:
-        helper("pictures").display(item)
+        helper("display").display(item, **options)
 
 
 def was_interrupted() -> bool:
@@ -152,11 +173,23 @@ def is_silenced(last: "Any", source: bytes) -> bool:
     return rest_of_line.lstrip().startswith(b";")
 
 
+def parse(source: bytes, name: str, flags: int) -> "tuple[Any, bytes]":
+    """The tree, and the source that it is of."""
+    flags |= _ast.PyCF_ONLY_AST
+    try:
+        return compile(source.decode(errors="replace"), name, "exec", flags), source
+    except SyntaxError:
+        source = helper("magics").translate(source)
+    return compile(source.decode(), name, "exec", flags), source
+
+
 def compile_parts(source: bytes, name: str) -> "list[CodeType]":
     """The statements, and then the last expression if its value is wanted."""
     global future_flags
     flags = future_flags | _ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
-    tree = compile(source.decode(errors="replace"), name, "exec", flags | _ast.PyCF_ONLY_AST)
+    tree, source = parse(source, name, flags)
+    if b"IPython" in source:
+        helper("ipython").redirect_imports(tree)
     last = None
     if tree.body and type(tree.body[-1]) is _ast.Expr and not is_silenced(tree.body[-1], source):
         last = _ast.Expression(tree.body.pop().value)
@@ -169,10 +202,7 @@ def compile_parts(source: bytes, name: str) -> "list[CodeType]":
     return parts
 
 
-def evaluate(source: bytes, name: str, namespace: "dict[str, Any]") -> object:
-    sources[name] = source
-    for cache in line_caches:
-        share_source(name, cache)
+def execute(source: bytes, name: str, namespace: "dict[str, Any]") -> object:
     parts = compile_parts(source, name)
     if (parts[0].co_flags | parts[-1].co_flags) & COROUTINE_FLAG:
         return helper("await").evaluate(parts, namespace)
@@ -181,11 +211,22 @@ def evaluate(source: bytes, name: str, namespace: "dict[str, Any]") -> object:
     return value
 
 
+def evaluate(source: bytes, name: str, namespace: "dict[str, Any]") -> object:
+    sources[name] = source
+    for cache in line_caches:
+        share_source(name, cache)
+    if b"__file__" in source:
+        helper("script").name_file(source)
+    return execute(source, name, namespace)
+
+
 def show_result(value: object) -> None:
-    offers_image = hasattr(type(value), "_repr_png_") or hasattr(type(value), "_repr_jpeg_")
-    might_be_picture = offers_image or "PIL.Image" in sys.modules  # matplotlib imports it too
-    if not (might_be_picture and helper("pictures").show_result(value)):
-        send_text(RESULT, repr(value))
+    kind = type(value)
+    is_rich = kind.__module__ != "builtins" and any(hasattr(kind, m) for m in DISPLAY_METHODS)
+    might_be_picture = "PIL.Image" in sys.modules  # matplotlib imports it too
+    text = helper("display").result_text(value) if is_rich or might_be_picture else repr(value)
+    if text is not None:
+        send_text(RESULT, text)
 
 
 def ignore(*_: object) -> None:
@@ -250,7 +291,7 @@ def prepare() -> None:
     sys.modules["codecell_driver"] = sys.modules["__main__"]
     sys.meta_path.insert(0, Finder)
     for name in ADAPTERS.keys() & sys.modules.keys():
-        ADAPTERS[name](sys.modules[name])
+        adapt(name, sys.modules[name])
     if to_preload:
         renew_main()
         helper("preload").preload(to_preload)
@@ -282,7 +323,10 @@ def main() -> int:
         status: int = helper("session").serve(request, namespace)
     else:
         size, _ = accept(request)
-        status = run(size, "<code>", namespace, ignore)
+        path = os.environ.pop("CODECELL_FILE", None)
+        if path:
+            helper("script").become(path, namespace)
+        status = run(size, path or "<code>", namespace, ignore)
     _signal.signal(_signal.SIGINT, _signal.default_int_handler)  # threads are yet to be joined
     return status
 

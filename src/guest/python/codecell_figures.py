@@ -35,7 +35,11 @@ def adapt_figure(module: Any) -> None:
             figure.stale = False
         return result
 
-    module.Figure.savefig = savefig
+    def show_figure(figure: Any, *_arguments: Any, **_options: Any) -> None:
+        if figure not in open_figures():  # those are shown anyway, once the code has done
+            show(figure)
+
+    module.Figure.savefig, module.Figure.show = savefig, show_figure
 
 
 def adapt_pyplot(pyplot: Any) -> None:

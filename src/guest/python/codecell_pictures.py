@@ -1,12 +1,11 @@
-"""Shows images: figures, PIL images, files, and objects that offer a PNG or a JPEG."""
+"""Brings bitmaps within the limits on a result, and sends them."""
 
-import binascii
 import importlib.util
 import io
 import os
 import sys
-from collections.abc import Iterable
-from typing import Any, Optional
+from collections.abc import Callable, Iterable
+from typing import Any
 
 import codecell_driver as driver
 from codecell_stdlib import unshadowed
@@ -16,8 +15,6 @@ MAX_SIDE = 2000
 MAX_BYTES = 3 << 20
 MAX_IMAGES = 8
 
-MAX_FILE_BYTES = 256 << 20
-SUFFIXES = (".png", ".jpg", ".jpeg", ".gif", ".webp", ".bmp", ".tif", ".tiff")
 CLIENT_FORMATS = ("PNG", "JPEG", "GIF", "WEBP")
 
 # In this run:
@@ -53,15 +50,22 @@ def send(data: bytes, paths: Iterable[str] = ()) -> None:
         driver.send(driver.IMAGE_END, b"\0".join(map(os.fsencode, paths))[: driver.MAX_PAYLOAD])
 
 
+def reason(error: Exception) -> str:
+    return " ".join(f"{type(error).__name__}: {error}".split())[:500].rstrip(".")
+
+
 def report_failure(what: str, error: Exception) -> None:
-    reason = " ".join(f"{type(error).__name__}: {error}".split())[:500].rstrip(".")
-    driver.send_text(driver.NOTICE, f"{what} could not be shown ({reason}).")
+    driver.send_text(driver.NOTICE, f"{what} could not be shown ({reason(error)}).")
+
+
+def written(write: Callable[[io.BytesIO], object]) -> bytes:
+    file = io.BytesIO()
+    write(file)
+    return file.getvalue()
 
 
 def save(image: Any, kind: str, **options: object) -> bytes:
-    file = io.BytesIO()
-    image.save(file, kind, **options)
-    return file.getvalue()
+    return written(lambda file: image.save(file, kind, **options))
 
 
 def encode(image: Any) -> bytes:
@@ -98,62 +102,15 @@ def fit(data: bytes) -> bytes:
         return encode(importlib.import_module("PIL.ImageOps").exif_transpose(image))
 
 
-def show_file(path: str) -> None:
-    try:
-        if os.path.getsize(path) > MAX_FILE_BYTES or not os.path.isfile(path):
-            raise ValueError("it is not a regular file of at most 256 MiB")
-        if take_place():
-            with open(path, "rb") as file:
-                send(fit(file.read()), [os.path.realpath(path)])
-            shown_files.add(os.path.realpath(path))
-    except Exception as error:
-        report_failure(path, error)
-
-
-def offered_image(item: object) -> Optional[bytes]:
-    """What the object offers by IPython's convention."""
-    for method in ("_repr_png_", "_repr_jpeg_"):
-        data = getattr(item, method)() if hasattr(type(item), method) else None
-        if isinstance(data, tuple):  # with metadata
-            data = data[0]
-        if data:
-            return binascii.a2b_base64(data) if isinstance(data, str) else bytes(data)
-    return None
-
-
 def show_object(item: object) -> bool:
-    """False if it is no picture, or cannot be made one."""
+    """False unless it is part of a matplotlib figure, or a PIL image."""
     try:
         if "codecell_figures" in sys.modules and driver.helper("figures").show_object(item):
             return True
-        if isinstance(item, getattr(sys.modules.get("PIL.Image"), "Image", ())):
-            if take_place():
-                send(encode(item))
-            return True
-        data = offered_image(item)
-        if data and take_place():
-            send(fit(data))
-        return bool(data)
+        if not isinstance(item, getattr(sys.modules.get("PIL.Image"), "Image", ())):
+            return False
+        if take_place():
+            send(encode(item))
     except Exception as error:
         report_failure(f"The {type(item).__name__} object", error)
-        return False
-
-
-def show_result(value: object) -> bool:
-    """True if a picture stands in for the value of the last expression."""
-    if "codecell_figures" in sys.modules and driver.helper("figures").is_part_of_shown_figure(
-        value
-    ):
-        return True
-    return show_object(value)
-
-
-def display(item: object) -> None:
-    path = os.fspath(item) if isinstance(item, (str, os.PathLike)) else None
-    if isinstance(path, str) and (path.lower().endswith(SUFFIXES) or os.path.isfile(path)):
-        show_file(os.path.expanduser(path))
-    elif isinstance(item, bytes) and item.startswith((b"\x89PNG", b"\xff\xd8\xff")):
-        if take_place():
-            send(fit(item))
-    elif not show_object(item):
-        print(repr(item))
+    return True

@@ -13,7 +13,16 @@ import sys
 import codecell_driver as driver
 
 # Code that holds one of these may be changing what an import finds, or what it does.
-TELLTALES = (b"environ", b"putenv", b"dotenv", b"sys.path", b"matplotlibrc", b"pip ", b"pip'")
+TELLTALES = (
+    b"environ",
+    b"%env",
+    b"putenv",
+    b"dotenv",
+    b"sys.path",
+    b"matplotlibrc",
+    b"pip ",
+    b"pip'",
+)
 
 SETTINGS = ("matplotlibrc", "~/.config/matplotlib/matplotlibrc", "~/.config/matplotlib/stylelib")
 STANDARD_LIBRARY = os.path.join(os.path.dirname(os.__file__), "")

@@ -8,10 +8,10 @@ import codecell_driver as driver
 from codecell_stdlib import unshadowed
 
 NOTEBOOK_HINT = (
-    "This is plain Python, without IPython's `%magic` and `!command` lines. Run commands with "
-    'language "bash" or subprocess. Figures are shown without `%matplotlib`.'
+    "This is not IPython. These work, each at the start of a statement: `!command`, %pip, %cd, "
+    "%env, %time, %timeit and %matplotlib. On the first line, so do %%bash, %%time, %%timeit and "
+    "%%writefile."
 )
-
 
 # Fewer frames in a row are not worth a line that stands in for the middle ones.
 LEAST_FOLDED = 4

@@ -251,7 +251,8 @@ Test(profile, errors_name_the_file_the_line_and_the_cause)
         { "{\n'extends': 'strcit'}",
           ":2: there is no profile named 'strcit'; did you mean 'strict'?" },
         { "{\n'extends': 'gone.json'}", ":2: cannot read the profile" },
-        { "{\n'limits': {},}", ":2:13: not valid JSON: a comma" },
+        { "{ // a comment\n'limits': {},,}", ":2:13: not valid JSON" },
+        { "/* one\n two */ {'limits': {'memory': 1,},}", ":2: limits.memory" },
         { "[]", ":1: the top level must be an object, not a list" },
         { " \n", ": is empty" },
     };
