@@ -82,19 +82,24 @@ static size_t last_line_start(const struct buf *text)
     return newline ? (size_t)(newline + 1 - text->data) : text->len - reach;
 }
 
+static bool is_lost(const struct cleaner *cleaner, const struct buf *text, bool is_last)
+{
+    return cleaner->has_lost_data ||
+           (cleaner->erased.len &&
+            redraw_loses_data(cleaner->erased.data, buf_str(text) + last_line_start(text),
+                              is_last && !cleaner->was_redrawn));
+}
+
 const char *cleaner_lost_data(const struct cleaner *cleaner, const struct buf *text)
 {
-    bool is_lost = cleaner->has_lost_data ||
-                   (cleaner->erased.len &&
-                    redraw_loses_data(cleaner->erased.data, buf_str(text) + last_line_start(text)));
-
-    return is_lost ? cleaner->erased.data : NULL;
+    return is_lost(cleaner, text, true) ? cleaner->erased.data : NULL;
 }
 
 /* For when the last line is all that will replace what was erased. */
-static void judge_erased(struct cleaner *cleaner, const struct buf *text)
+static void judge_erased(struct cleaner *cleaner, const struct buf *text, bool is_last)
 {
-    cleaner->has_lost_data = cleaner_lost_data(cleaner, text);
+    cleaner->has_lost_data = is_lost(cleaner, text, is_last);
+    cleaner->was_redrawn = !is_last && cleaner->erased.len;
     if (!cleaner->has_lost_data)
         buf_set_len(&cleaner->erased, 0);
 }
@@ -104,7 +109,7 @@ static void erase_to_cursor(struct cleaner *cleaner, struct buf *text)
     size_t line_start = last_line_start(text);
 
     if (cleaner->returned)
-        judge_erased(cleaner, text);
+        judge_erased(cleaner, text, false);
     if (text->len - line_start > CLEAN_MAX_REDRAWN) {
         if (cleaner->returned)
             buf_add_char(text, '\n');
@@ -132,7 +137,7 @@ static void draw(struct cleaner *cleaner, const char *bytes, size_t len, struct 
     size_t first = end ? (size_t)(end - bytes) : len;
     buf_add(text, bytes, first);
     if (end) {
-        judge_erased(cleaner, text);
+        judge_erased(cleaner, text, true);
         buf_add(text, end, len - first);
     }
 }
@@ -316,7 +321,7 @@ size_t cleaner_finish(struct cleaner *cleaner, struct buf *text)
     if (cleaner->partial_len > 0)
         take_replacement(cleaner, text);
     give_back_held(cleaner, text);
-    judge_erased(cleaner, text);
+    judge_erased(cleaner, text, true);
     buf_done(&cleaner->held);
     if (!cleaner->has_lost_data)
         buf_done(&cleaner->erased);

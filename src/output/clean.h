@@ -32,6 +32,7 @@ struct cleaner {
     bool is_carriage_return; /* that is how it returned, rather than by a code for terminals */
     struct buf erased;       /* by one, from the present line; or the first that was data */
     bool has_lost_data;
+    bool was_redrawn; /* before that too */
 
     size_t untouched;
 };

@@ -2,6 +2,8 @@
 
 #include "base/utf8.h"
 
+#define SEPARATORS " \t,;:|"
+
 /* A bar changes these as its numbers grow. */
 static const char units[] = " b k m g kb mb gb kib mib gib byte bytes ms s h it eta ";
 
@@ -36,15 +38,18 @@ static bool is_unit(const char *word, size_t len)
     return strcasestr(units, spaced);
 }
 
-bool redraw_loses_data(const char *old, const char *new)
+bool redraw_loses_data(const char *old, const char *new, bool is_only_redraw)
 {
     const char *start = old;
 
-    if (!new[strspn(new, " ")] && strlen(new) >= utf8_count(old, strlen(old)))
-        return false; /* it was rubbed out on purpose */
-    /* A separator after the return shows that it was the end of a field, even a numeric one. */
-    if (strchr(" \t,;", *new) && *old && !old[strspn(old, "0123456789.-")])
+    /* A separator after a lone return shows that it ended a field, even a numeric one. */
+    if (is_only_redraw && strchr(SEPARATORS, *new) && !strchr(SEPARATORS, *old) &&
+        !strchr(old, '%'))
         return true;
+    /* It was rubbed out on purpose, or is one of git's bars, which write over each other. */
+    if ((!new[strspn(new, " ")] && strlen(new) >= utf8_count(old, strlen(old))) ||
+        strstr(old, "% ("))
+        return false;
 
     for (size_t len, other; (len = find_word(&old)); old += len) {
         if (old > start && is_unit(old, len))

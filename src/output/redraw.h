@@ -5,4 +5,4 @@
 
 /* Whether `old` had anything that `new` lacks, besides numbers, their units and bars. Both are
  * valid UTF-8. It takes linear time. */
-bool redraw_loses_data(const char *old, const char *new);
+bool redraw_loses_data(const char *old, const char *new, bool is_only_redraw);

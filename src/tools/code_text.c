@@ -5,6 +5,7 @@
 #define INDENT " \t"
 #define BLANKS INDENT "\r\n"
 #define LEAST_MARKS 3
+#define MAX_SEARCHES 256 /* for terminators, each of which may read all the code */
 
 static char *next_line(const char *line)
 {
@@ -48,22 +49,49 @@ char *code_take_fence(char *code)
     return tag;
 }
 
-int code_check_bash(const char *code, bool was_fenced, struct error *err)
+/* The line that ends the here-document which `at` begins, whatever its indent; or NULL. */
+static const char *find_terminator(const char *at)
 {
-    size_t number = 1;
+    if (!after_prefix(at, "<<") || at[2] == '<')
+        return NULL;
 
-    /* Within a here-document or quotes, a fence is text. */
-    for (const char *line = strstr(code, "```") ? code : ""; *line; line = next_line(line)) {
-        size_t len = next_line(line) - line;
+    const char *word = at + 2 + strspn(at + 2, "-'\"\\" INDENT);
+    size_t len = strcspn(word, BLANKS "'\";&|<>()");
 
-        if (after_prefix(line + strspn(line, INDENT), "```"))
+    for (const char *line = next_line(at); len && *line; line = next_line(line)) {
+        const char *text = line + strspn(line, INDENT);
+
+        if (strncmp(text, word, len) == 0 && strchr("\r\n)", text[len]))
+            return line;
+    }
+    return NULL;
+}
+
+int code_check_bash(const char *code, struct error *err)
+{
+    unsigned searches = 0;
+    bool is_quoted = false;
+
+    /* In single quotes or a here-document, a fence is text. */
+    for (const char *at = strstr(code, "```") ? code : ""; *at; at += *at != '\0') {
+        const char *before = at > code ? at - 1 : "\n", *end;
+
+        if (*before == '\n' && after_prefix(at + strspn(at, INDENT), "```"))
             return fail(err, -EINVAL,
-                        "line %zu is a Markdown fence, which would have Bash run the code's output "
-                        "as a command. Send the code alone, with no fences or prose",
-                        number);
-        if (memmem(line, len, "<<", 2) || (!was_fenced && memchr(line, '\'', len)))
+                        "the code has a Markdown fence within it, which would have Bash run its "
+                        "output as a command. Send the code alone, with no fences or prose");
+        if (*at == '\\' || after_prefix(at, "<<<"))
+            at++;
+        else if (*at == '"')
+            is_quoted = !is_quoted;
+        else if (*at == '\'' && !is_quoted)
+            at = strchrnul(at + 1, '\'');
+        else if (*at == '#' && !is_quoted && strchr(BLANKS, *before))
+            at = strchrnul(at, '\n');
+        else if (after_prefix(at, "<<") && ++searches > MAX_SEARCHES)
             break;
-        number++;
+        else if (*before != '<' && (end = find_terminator(at)))
+            at = end;
     }
     return 0;
 }
@@ -101,13 +129,12 @@ void code_dedent_python(char *code)
 void code_dedent_bash(char *code)
 {
     cleanup_free char *indent = first_indent(code);
-    const char *at = *indent ? strstr(code, "<<") : NULL;
+    const char *at = *indent ? code : "", *end = NULL;
 
-    while (at && at[2] == '<')
-        at = strstr(at + 3, "<<");
-    for (const char *line = at ?: ""; *(line = next_line(line));)
-        if (!after_prefix(line, indent) && !is_blank(line))
-            return;
-    if (at)
+    for (int i = 0; i < MAX_SEARCHES && !end && (at = strstr(at, "<<")); i++) {
+        end = find_terminator(at);
+        at += strspn(at, "<");
+    }
+    if (end && after_prefix(end, indent))
         dedent(code, indent);
 }

@@ -8,7 +8,7 @@
 char *code_take_fence(char *code);
 
 /* Bash would take any other fence for a command substitution, and run what the code prints. */
-int code_check_bash(const char *code, bool was_fenced, struct error *err);
+int code_check_bash(const char *code, struct error *err);
 
 /* Takes the first statement's indent off each line that has it, where it would be an error. */
 void code_dedent_python(char *code);

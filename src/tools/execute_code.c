@@ -24,7 +24,7 @@ static int read_code(const struct toolbox *toolbox, const char *language, char *
         (request->script && !streq(request->script->name, "bash")))
         return 0;
     code_dedent_bash(code);
-    return code_check_bash(code, tag, err);
+    return code_check_bash(code, err);
 }
 
 void execute_code_tool(struct toolbox *toolbox, struct tool_call *call, const cJSON *arguments)

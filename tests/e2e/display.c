@@ -27,6 +27,8 @@ Test(display, the_form_that_a_model_can_read_is_chosen)
           "## T\n- a & b" },
         { "html", "'<table><tr><th colspan=2>a<th>b<tr><td>1<td>x|y<td><p>2</table>end'",
           "| a |  | b |\n| --- | --- | --- |\n| 1 | x\\|y | 2 |\nend" },
+        { "html", "'<table><tr><td rowspan=2>a<td>1<sup>2</sup><tr><td><a href=u>b</a></table>'",
+          "| a | 1^2 |\n| --- | --- |\n|  | b (u) |" },
         { "mimebundle", "{'text/html': '<p>h', 'text/plain': 'plain'}, {}", "plain" },
         { "mimebundle", "{'text/markdown': 'm', 'text/plain': 'plain'}", "m" },
     };
@@ -44,6 +46,7 @@ Test(display, what_cannot_be_shown_is_named_without_its_address)
                   "{'result': null, 'files': [{'path': 'page-1.html'}]}");
     expect_notice(offer(client, "html", "'<script>1</script>'"), "saved as page-2.html");
     expect_notice(offer(client, "html", "'<div></div>'"), "no text or picture");
+    expect_stdout(py(client, "display('Saved to a.html')"), "'Saved to a.html'\n");
     expect_notice(offer(client, "png", "1 / 0"), "ZeroDivisionError");
 
     const struct reply *reply = offer(client, "mimebundle", "{'application/x-own': 1}");

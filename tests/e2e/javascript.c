@@ -32,6 +32,19 @@ Test(javascript, a_script_behaves_the_same_in_a_session_and_again)
           "" },
         { "Promise.resolve().then(() => console.log('b')); process.nextTick(console.log, 'a')",
           "a\nb\n" },
+        { "process.stdout.end('a')", "a" },
+        { "const log = console.log; console.group(); console.log = (x) => log(x + 1); "
+          "console.log(1)",
+          "  2\n" },
+        { "fs.promises.readFile('counter.mjs').then(console.log); fs.stat('.', console.log); "
+          "process.exit()",
+          "" },
+        { "new worker_threads.Worker('for (;;);', {eval: true}).on('online', () => process.exit())",
+          "" },
+        { "new async_hooks.AsyncLocalStorage().run(1, () => setTimeout(() => process.exit()))",
+          "" },
+        { "process.once('beforeExit', () => setTimeout(console.log, 5, 'late'))", "late\n" },
+        { "const p = Promise.reject(1); p.catch(console.log); p", "1\n" },
         { "child_process.execSync('echo kid', {stdio: 'inherit'})", "kid\n" },
         { "#!/usr/bin/env node\nconsole.log(f()); function f() { return 1 }\nreturn; f(f)", "1\n" },
         { "export const a = 1; export default class {}\nconsole.log(import.meta.url.slice(-8))",
@@ -71,6 +84,8 @@ Test(javascript, declarations_and_imports_last_and_can_be_replaced)
                  "'1,3,,Box,x/y,mine,function'");
     expect_value(client, "const n = 10; function step() { return 2 }\nadd()", "12");
     expect_value(client, "const step = () => 5; add()", "17");
+    js(client, "try { var nested = await 3 } catch {}", IN_SESSION);
+    expect_value(client, "nested", "3");
     js(client, "const lost = missing()", IN_SESSION);
     expect_field_has(js(client, "lost", IN_SESSION), "error/message", "lost is not defined");
 }
@@ -105,6 +120,8 @@ Test(javascript, an_error_names_its_line_and_ends_what_is_pending)
         expect_field_has(js(client, "import {no} from 'fs'", *where), "error/message", "'no'");
         expect_fields(js(client, "throw 7", *where), "{'error': {'message': '7'}}");
         expect_fields(js(client, "await new Promise(() => {})", *where), "{'exit_code': 13}");
+        expect_fields(js(client, "require('node:test')('a', () => { throw 1 })", *where),
+                      "{'exit_code': 1}");
         expect_fields(js(client, "process.exitCode = 4", *where), "{'exit_code': 4}");
     }
 }

@@ -20,9 +20,11 @@ Test(notebook, bash_with_prose_or_several_blocks_is_refused)
 {
     struct client *client = serve();
 
-    expect_refusal(sh(client, "Run this:\n```bash\necho touch surprise\n```"), "line 2 is a Mark");
-    expect_refusal(sh(client, "```\necho 'a'\n```\ntouch surprise\n```\necho b\n```"), "line 3");
-    expect_stdout(sh(client, "echo '\n```'"), "\n```\n");
+    expect_refusal(sh(client, "Here's how. It's:\n```bash\necho touch surprise\n```"), "fence");
+    expect_refusal(sh(client, "```\necho 'a'\n```\ntouch surprise\n```\necho b\n```"), "fence");
+    expect_refusal(sh(client, "# don't\ncat <<E\nE\n```\necho touch surprise\n```"), "fence");
+    expect_stdout(sh(client, "echo \"it's\" '\n```'"), "it's \n```\n");
+    expect_stdout(sh(client, "echo \"$(cat <<'E'\n```\nE\n)\""), "```\n");
     cr_expect_not(exists(in_workspace("surprise")));
 }
 
@@ -31,7 +33,7 @@ Test(notebook, an_indent_comes_off_only_where_it_is_an_error)
     struct client *client = serve();
 
     expect_fields(py(client, "# note\n\tif 1:\n\t\tx = 6\n\n\tx * 7\n"), "{'result': '42'}");
-    expect_stdout(sh(client, "  echo 'a\n  b'"), "a\n  b\n");
+    expect_stdout(sh(client, "  echo $((1<<3)) 'a\n  b'"), "8 a\n  b\n");
     expect_stdout(sh(client, "  cat <<EOF\n  a\nEOF"), "  a\n");
 }
 
@@ -72,6 +74,8 @@ Test(notebook, line_magics_act_on_the_session)
     put_file(in_workspace("a b/file"), "");
     expect_ok(py(client, "%cd \"a b\"\n%env SHADE=deep teal\n%time x = 6 * 7", IN_SESSION));
     expect_stdout(py(client, "!ls; echo $SHADE {x}", IN_SESSION), "file\ndeep teal 42\n");
+    expect_fields(py(client, "def f():\n  %time y = 5\n  return y\nf()"), "{'result': '5'}");
+    expect_stdout(py(client, "%env A=x$HOME\n![ $A = x$HOME ] && echo same"), "same\n");
     expect_fields(py(client, "%time x + 1", IN_SESSION), "{'result': '43'}");
     expect_text_has(py(client, "%timeit -n 5 -r 2 x + 1", IN_SESSION), "2 runs, 5 loops each");
     expect_text_has(py(client, "%pip --version", IN_SESSION), "pip ");
@@ -120,7 +124,7 @@ Test(notebook, spawned_workers_find_the_codes_functions)
     struct client *client = serve();
 
     expect_stdout(py(client, fmt(code, "len('abc')", "__name__ == '__main__'")), "once\n[3, 6]\n");
-    expect_stdout(py(client, fmt(code, "3", "True")), "once\n[3, 6]\n");
+    expect_stdout(py(client, fmt(code, "1; FACTOR *= 3  # __main__", "True")), "once\n[3, 6]\n");
 }
 
 Test(notebook, erased_data_gets_one_notice_and_a_progress_bar_none)

@@ -21,7 +21,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
     struct error err;
 
     assert(tag || streq(code, original));
-    code_check_bash(code, tag, &err);
+    code_check_bash(code, &err);
     (len % 2 ? code_dedent_bash : code_dedent_python)(code);
     assert(strlen(code) <= strlen(original));
     assert(!lines_before_blanks(code) ||

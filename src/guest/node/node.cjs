@@ -40,6 +40,7 @@ class Run {
 
         fs.readSync(CODE_FILE, code, 0, code.length, 0);
         this.source = code.toString().replace(/^\ufeff/, '');
+        this.request = request;
         this.isInSession = mode === 'session';
         this.file = CODECELL_FILE;
         this.suffix = CODECELL_SUFFIX;
@@ -63,11 +64,12 @@ class Run {
             pending.then(() => (this.#isPending = false), (error) => process.nextTick(() => { throw error; }));
     }
 
-    keepValue(value) {
-        if (types.isPromise(value))
+    // A promise that has a name may have a handler, which one made from it would lack.
+    keepValue(value, isNamed) {
+        if (types.isPromise(value) && !isNamed)
             value.then((settled) => this.keepValue(settled));
         // What a server, a stream or a timer holds is not what the code was after.
-        else if (!(value instanceof EventEmitter || value?.constructor?.prototype?.hasRef))
+        else if (types.isProxy(value) || !(value instanceof EventEmitter || value?.constructor?.prototype?.hasRef))
             this.value = value;
     }
 
@@ -122,12 +124,16 @@ function runAsScript(run) {
     run.start();
 }
 
-Object.assign(exports, { Run, send, onUncaught, CHANNEL, MAX_REQUEST, NOTICE, DONE });
+Object.assign(exports, { Run, send, onUncaught, CODE_FILE, CHANNEL, MAX_REQUEST, NOTICE, DONE });
 
+// A session passes a request on when it needs a process of its own.
 exports.run = () => {
-    const request = Buffer.alloc(MAX_REQUEST);
-    const run = new Run(request.toString('utf8', 0, fs.readSync(CHANNEL, request)));
+    const buffer = Buffer.alloc(MAX_REQUEST);
+    const passed = JSON.parse(process.env.CODECELL_REQUEST ?? 'null');
+    const run = new Run(passed ?? buffer.toString('utf8', 0, fs.readSync(CHANNEL, buffer)));
 
+    delete process.env.CODECELL_REQUEST;
+    exports.flags = process.execArgv;
     process.execArgv = [];
     if (run.isInSession)
         require('./node_session.cjs').serve(run);

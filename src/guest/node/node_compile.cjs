@@ -47,6 +47,10 @@ function stripTypes(source) {
     process.emitWarning = () => {}; // that it is experimental
     try {
         return Module.stripTypeScriptTypes(source);
+    } catch (error) {
+        if (error.code !== 'ERR_UNSUPPORTED_TYPESCRIPT_SYNTAX' || parseInt(process.versions.node, 10) > 25)
+            throw error;
+        return Module.stripTypeScriptTypes(source, { mode: 'transform' }); // which moves lines
     } finally {
         process.emitWarning = emitWarning;
     }
@@ -74,7 +78,7 @@ function walk(node, visit, isTop = true) {
     visit(node, isTop);
     for (const child of Object.values(node).flat())
         if (typeof child?.type === 'string')
-            walk(child, visit, isTop && !node.type.includes('Function'));
+            walk(child, visit, isTop && !/Function|StaticBlock/.test(node.type));
 }
 
 function namesIn(pattern) {
@@ -100,8 +104,10 @@ class Rewriter {
         Object.assign(this, { source, keepsNames });
         walk(tree, (node, isTop) => {
             this.isAsync ||= isTop && (node.type === 'AwaitExpression' || node.await || node.kind === 'await using');
-            if (node.type === 'AssignmentExpression' || node.type === 'UpdateExpression')
+            if (/^(Assignment|Update)Expression|^For(In|Of)/.test(node.type))
                 namesIn(node.left ?? node.argument).forEach((name) => this.assigned.add(name));
+            if (keepsNames && isTop && node.kind === 'var' && !tree.body.some((top) => top === node || top.declaration === node))
+                this.header += node.declarations.flatMap(({ id }) => namesIn(id)).map((name) => this.keeping(name)).join('');
             if (node.type === 'MetaProperty' && node.meta.name === 'import')
                 this.edits.push([node.start, node.end, `${HOST}.meta`]);
         });
@@ -130,7 +136,7 @@ class Rewriter {
         this.isStrict ||= node.directive === 'use strict' || /^(Import|Export)/.test(node.type);
         if (node.type === 'ExpressionStatement' && isLast) {
             this.insert(node.start, `${HOST}.result((`);
-            this.insert(this.endOf(node), '))');
+            this.insert(this.endOf(node), `),${node.expression.type === 'Identifier'})`);
         } else if (node.declaration?.type.endsWith('Declaration') && node.declaration.id !== null) {
             this.replace(node.start, node.declaration.start, ';');
             this.statement(node.declaration);
@@ -203,7 +209,7 @@ exports.compile = (run, main) => {
     const evaluate = (text) => main._compile(`return ${text}`, main.filename);
     const host = {
         keep,
-        result: (value) => run.keepValue(value),
+        result: (value, isNamed) => run.keepValue(value, isNamed),
         meta: {
             url: pathToFileURL(main.filename).href,
             filename: main.filename,

@@ -7,15 +7,19 @@ const fs = require('fs');
 const Module = require('module');
 const net = require('net');
 const { Worker } = require('worker_threads');
+const { clearAsyncIdStack } = require('internal/async_hooks');
 const timers = require('internal/timers');
-const { Run, send, onUncaught, CHANNEL, MAX_REQUEST, NOTICE, DONE } = require('./node.cjs');
+const { Run, send, onUncaught, flags, CODE_FILE, CHANNEL, MAX_REQUEST, NOTICE, DONE } = require('./node.cjs');
 const reload = require('./node_reload.cjs');
 
 const INTERRUPTED = 130;
 const DROP_EVERY_MS = 20;
 const BUSY_MS = 150;
+const MAX_GROUPS = 20;
 const TICK_US = 10000;
 
+const pristineConsole = { ...console };
+const workers = new Set(); // of this run
 let run, runs = 0, dropping, input;
 
 // Runs in a thread. It reads the guest's requests, and cuts short code that does not yield for an
@@ -33,6 +37,7 @@ function watch() {
         while (request === 'interrupt' && Atomics.wait(heard, 0, 0, BUSY_MS) === 'timed-out') {
             if (!inspector)
                 (inspector = new (require('inspector').Session)()).connectToMainThread();
+            inspector.post('Runtime.evaluate', { expression: 'globalThis[Symbol.for("codecell.unwind")]()' });
             inspector.post('Runtime.terminateExecution');
             parentPort.postMessage(request);
         }
@@ -117,6 +122,9 @@ function dropPendingWork() {
     // One whose callback was cut short is in no list, but still counted.
     process.getActiveResourcesInfo().filter((kind) => kind === 'Timeout').forEach(timers.decRefCount);
     linked(timers.immediateQueue.head).forEach(clearImmediate);
+    workers.forEach((worker) => worker.removeAllListeners().terminate());
+    workers.clear();
+    process._getActiveRequests().forEach((request) => request.oncomplete && (request.oncomplete = () => {}));
     input?.destroy();
     for (const handle of handles) {
         handle.unref?.();
@@ -132,6 +140,7 @@ function dropPendingWork() {
 function cutShort() {
     const inspector = new (require('inspector').Session)();
 
+    clearAsyncIdStack();
     inspector.connect();
     inspector.post('Runtime.terminateExecution');
     for (;;);
@@ -141,14 +150,10 @@ function stop(status) {
     if (!run || dropping)
         return;
 
-    const stopped = run, began = Date.now();
     run.status ??= status;
-    dropping = setInterval(() => {
-        dropPendingWork();
-        // A loop around work that cannot be dropped, such as reading files, ends at its next await.
-        if (Date.now() - began > BUSY_MS)
-            stopped.unhook ??= require('v8').promiseHooks.onBefore(cutShort);
-    }, DROP_EVERY_MS).unref();
+    // Work that cannot be dropped, such as reading a file, ends at its next await.
+    run.unhook = require('v8').promiseHooks.onBefore(cutShort);
+    dropping = setInterval(dropPendingWork, DROP_EVERY_MS).unref();
     if (dropPendingWork() && status === INTERRUPTED)
         send(NOTICE, 'A listening server keeps a call from ending. To leave one running in the session, call its unref().');
 }
@@ -158,14 +163,38 @@ function exit(status) {
     cutShort();
 }
 
+// node:test reports once in a process, as that ends.
+function runInOwnProcess() {
+    const stdio = Array.from({ length: CHANNEL + 1 }, (_, fd) => (fd <= 2 || fd >= CODE_FILE ? fd : 'ignore'));
+    const env = { ...process.env, CODECELL_REQUEST: JSON.stringify(run.request.replace('session', 'script')) };
+
+    run.status = childProcess.spawnSync(process.execPath, flags, { stdio, env }).status ?? INTERRUPTED;
+}
+
+function restoreOutput() {
+    Object.assign(console, pristineConsole);
+    for (let depth = 0; depth < MAX_GROUPS; depth++)
+        console.groupEnd();
+    for (const stream of [process.stdout, process.stderr]) {
+        delete stream.write;
+        stream._undestroy();
+    }
+}
+
 function begin(next) {
     run = next;
     watcher.unref();
+    restoreOutput();
+    workers.clear();
     bash.follow();
     reload.prepare(run.source);
     run.hidden = Object.keys(run.variables).map((name) => [name, process.env[name]]);
     run.listeners = new Set(process.eventNames().flatMap((name) => process.rawListeners(name)));
-    run.start(`call-${++runs}${run.suffix}`);
+    runs++;
+    if (/['"]node:test['"]/.test(run.source))
+        runInOwnProcess();
+    else
+        run.start(`call-${runs}${run.suffix}`);
 }
 
 function figures() {
@@ -185,6 +214,11 @@ function attempt(ended, step) {
 function finish() {
     const ended = run;
 
+    // The code's own listeners come next, and may find more to do.
+    if (ended && !ended.hasDrained && process.listenerCount('beforeExit') > 1) {
+        ended.hasDrained = setImmediate(() => process.removeAllListeners('beforeExit').on('beforeExit', finish));
+        return;
+    }
     watcher.ref();
     if (!ended)
         return;
@@ -226,12 +260,19 @@ function onRequest(request) {
 
 exports.serve = (first) => {
     // Nothing may be left queued for a pipe when the next run's takes its place.
-    for (const stream of [process.stdout, process.stderr])
+    for (const stream of [process.stdout, process.stderr]) {
         stream._handle.setBlocking(true);
+        stream._final = (done) => done();
+    }
+    globalThis[Symbol.for('codecell.unwind')] = clearAsyncIdStack;
+    // A server that keeps no call waiting must not do so through its connections.
+    require('diagnostics_channel').subscribe('net.server.socket', ({ socket }) => socket.server?._unref && socket.unref());
     Object.defineProperty(process, 'stdin', { configurable: true, enumerable: true, get: () => (input ??= openInput()) });
     process.exit = exit;
     process.on('SIGINT', () => {}).on('beforeExit', finish);
     onUncaught((error) => {
+        if (/FileHandle.*garbage collection/.test(error?.message))
+            return; // one that a run which was cut short left open
         if (!run)
             console.error(error);
         else if (run.status === undefined)
@@ -239,5 +280,8 @@ exports.serve = (first) => {
         stop();
     });
     watcher.on('message', onRequest);
-    setImmediate(begin, first);
+    setImmediate(() => {
+        process.on('worker', (worker) => workers.add(worker));
+        begin(first);
+    });
 };

@@ -33,6 +33,7 @@ MEDIA = (*BITMAPS, "image/svg+xml", "application/pdf", *SOUNDS)
 SUFFIX = re.compile(r"\.(png|jpe?g|gif|webp|bmp|tiff?|svg|pdf|wav|mp3|ogg|flac|html?)\Z", re.I)
 SOUND = re.compile(rb"RIFF....WAVE|OggS|fLaC|ID3|\xff[\xfb\xf3]", re.DOTALL)
 SVG = re.compile(rb"(\xef\xbb\xbf)?\s*(<svg\b|<[?!].*?<svg\b)", re.DOTALL)
+SIGNATURES = (b"\x89PNG", b"\xff\xd8\xff", b"GIF8", b"%PDF-", b"RIFF", b"OggS", b"fLaC", b"ID3")
 ADDRESS = re.compile(r"<.*( at 0x[0-9a-f]+| object)>\Z")
 MAX_FILE_BYTES = 256 << 20
 
@@ -58,7 +59,7 @@ CHARTS: dict[tuple[str, str], tuple[Callable[[Any], bytes], str, dict[str, str]]
         {"include_plotlyjs": "cdn"},  # or each page has megabytes
     ),
     ("altair", "TopLevelMixin"): (export_altair, "vl-convert-python", {}),
-    ("graphviz", "Pipe"): (lambda graph: graph.pipe(format="png"), "", {}),
+    ("graphviz", "Pipe"): (lambda graph: bytes(graph.pipe(format="png")), "", {}),
 }
 
 displays = 0
@@ -241,6 +242,20 @@ def show_file(path: str, page: Optional[int]) -> Optional[str]:
     return None
 
 
+def is_media(data: bytes) -> bool:
+    return data.startswith(SIGNATURES) or bool(SVG.match(data))
+
+
+def names_media(text: str) -> bool:
+    """A sentence or an address that only ends like such a name is text."""
+    if SUFFIX.search(text):
+        return os.path.exists(os.path.expanduser(text)) or not re.search(r"\s|://", text)
+    if not (os.path.isfile(text) and os.access(text, os.R_OK)):
+        return False
+    with open(text, "rb") as file:
+        return is_media(file.read(1024))
+
+
 def display(item: Any, raw: bool = False, page: Optional[int] = None, **_: object) -> None:
     """The other options are IPython's, and mean nothing here."""
     global displays
@@ -248,11 +263,9 @@ def display(item: Any, raw: bool = False, page: Optional[int] = None, **_: objec
     path = os.fspath(item) if isinstance(item, (str, os.PathLike)) else None
     if raw:
         text = choose("The data", item.get, str)
-    elif isinstance(path, str) and (SUFFIX.search(path) or os.path.isfile(path)):
+    elif isinstance(path, str) and names_media(path):
         text = show_file(os.path.expanduser(path), page)
-    elif isinstance(item, bytes) and (
-        item.startswith((b"\x89PNG", b"\xff\xd8\xff", b"%PDF-", b"RIFF")) or SVG.match(item)
-    ):
+    elif isinstance(item, bytes) and is_media(item):
         text = None
         show_media("The data", "", item)
     else:

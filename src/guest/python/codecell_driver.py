@@ -83,6 +83,7 @@ ADAPTERS = {
     "multiprocessing.spawn": "libraries.adapt_spawn",
     "webbrowser": "libraries.adapt_webbrowser",
     "altair": "libraries.adapt_altair",
+    "bokeh.io.output": "libraries.adapt_bokeh",
     "cv2": "libraries.adapt_opencv",
     "graphviz.backend.viewing": "libraries.adapt_graphviz",
     "IPython.core.display": "ipython.adapt",

@@ -64,6 +64,10 @@ def adapt_altair(altair: "Any") -> None:
         altair.TopLevelMixin.show = altair.TopLevelMixin.display = show
 
 
+def adapt_bokeh(output: "Any") -> None:
+    output.output_notebook = lambda *_, **__: None
+
+
 def adapt_graphviz(viewing: "Any") -> None:
     viewing.view.linux = viewing.view_unixoid = show
 

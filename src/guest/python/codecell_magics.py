@@ -26,6 +26,7 @@ TOKEN = re.compile(
     r"""#.*|("{3}|'{3})(?:\\.|\\\n|[^\\])*?\1|(["'])(?:\\\r?\n|\\.|[^\\\n])*?\2|\\\r?\n|[][(){}\n]"""
 )
 PLACEHOLDER = re.compile(r"\{\{|\}\}|(?<!\$)\{([^{}]+)\}|(?<!\\)\$(\w+)")
+ASSIGNMENT = re.compile(r"[\w.]+(, *[\w.]+)* *[-+*/]?=(?!=)")
 UNITS = ((1, "s"), (1e-3, "ms"), (1e-6, "µs"), (1e-9, "ns"))
 
 
@@ -47,6 +48,8 @@ def translate_line(match: "re.Match[str]") -> str:
         return match[0]
     breaks = "\n" * text.count("\n")
     text = re.sub(r"\\\r?\n", " ", text).strip()
+    if name == "time" and not match["target"] and ASSIGNMENT.match(text):  # perhaps to a local
+        return f"{match['lead']}with {CALL}('stopwatch', ''{breaks}): {text}"
     return f"{match['lead']}{CALL}({name!r}, {text!r}{breaks})"
 
 
@@ -136,7 +139,7 @@ def unquoted(text: str) -> str:
 
 
 def change_directory(place: Place, text: str) -> None:
-    path = unquoted(place.expand(text.removeprefix("-q "))).replace("\\ ", " ")
+    path = unquoted(os.path.expandvars(place.expand(text.removeprefix("-q ")))).replace("\\ ", " ")
     before = os.getcwd()
     os.chdir(os.environ.get("OLDPWD", ".") if path == "-" else os.path.expanduser(path or "~"))
     os.environ["OLDPWD"] = before
@@ -147,7 +150,7 @@ def environment(place: Place, text: str) -> object:
     name, *value = re.split(r"\s*=\s*|\s+", place.expand(text), maxsplit=1)
     if not value:
         return os.environ[name] if name else dict(os.environ)
-    os.environ[name] = unquoted(value[0])
+    os.environ[name] = unquoted(os.path.expandvars(value[0]))
     return None
 
 
@@ -188,6 +191,8 @@ def time_often(place: Place, text: str, body: str = "") -> None:
 
 def bash(place: Place, text: str, body: str) -> None:
     """A failure is the call's, as it is in a notebook."""
+    if text:
+        raise ValueError(f"%%bash takes no arguments here, so leave out {text!r}")
     script = driver.helper("script").write("/run/cell", ("\n" * place.line + body).encode())
     status = start(["bash", script]).returncode
     if status:
@@ -212,6 +217,7 @@ LINE_MAGICS: dict[str, Callable[[Place, str], object]] = {
     "pwd": lambda *_: os.getcwd(),
     "env": environment,
     "time": time_once,
+    "stopwatch": lambda *_: stopwatch(),
     "timeit": time_often,
     "matplotlib": lambda *_: None,
     **{name: command(name) for name in ("ls", "cat", "mkdir", "rm", "cp", "mv", "conda", "uv")},
