@@ -35,7 +35,7 @@ LDLIBS = $(LIBRARY_LIBS) -lm
 SOURCES := $(sort $(wildcard src/*/*.c))
 EMBEDDED := $(sort $(wildcard schemas/*.json schemas/tools/*.json profiles/*.json profiles/*/*.json \
 	src/sandbox/*.apparmor src/sandbox/*.json src/sandbox/*.py src/sandbox/*.cjs src/guest/python/*.py \
-	src/guest/bash/* src/guest/node/*)) $(BUILD)/statx.so
+	src/guest/bash/* src/guest/node/* src/sandbox/tools/*.py src/sandbox/tools/*.cjs)) $(BUILD)/statx.so
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 
 .PHONY: all demo deps libraries install uninstall clean always

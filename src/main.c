@@ -2,10 +2,12 @@
 #include "base/suggest.h"
 #include "base/version.h"
 #include "branch/branch.h"
+#include "bridge/supervisor.h"
 #include "cli/cli.h"
 #include "cli/options.h"
 #include "gitsync/request.h"
 #include "guest/guest.h"
+#include "guest/tool_command.h"
 #include "layer/layers.h"
 #include "output/search.h"
 #include "sandbox/guard.h"
@@ -42,6 +44,8 @@ static const struct subcommand {
     { "__layers", layers_main },
     { "__system", system_main },
     { "__git", gitsync_main },
+    { "__tool_server", supervisor_main },
+    { "__tool", tool_command_main },
 };
 
 /* Otherwise the next file opened would take the number, and with it whatever we print. */

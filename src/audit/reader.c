@@ -5,6 +5,8 @@
 #include "base/fd.h"
 #include "control/stop_switch.h"
 
+#include <limits.h>
+
 /* A file can overshoot by one record from each server, and a record can be 8 MiB of escapes. */
 #define MAX_FILE_BYTES (1024 * MIB)
 /* Records that wait for their other half: no more than there were runs at once. */
@@ -21,6 +23,7 @@ struct audit_reader {
     struct bookmark current;
     struct bookmark previous; /* a server that had just opened it may still add a record */
     cJSON *running;           /* an array of start records */
+    cJSON *tool_calls;        /* a list of them under each run that is yet to be reported */
     size_t skipped;
 };
 
@@ -41,12 +44,14 @@ struct audit_reader *audit_reader_new(const char *workspace_dir)
     reader->workspace_dir = xstrdup(workspace_dir);
     reader->dir = audit_dir_path(workspace_dir);
     reader->running = cJSON_CreateArray();
+    reader->tool_calls = cJSON_CreateObject();
     return reader;
 }
 
 void audit_reader_free(struct audit_reader *reader)
 {
     cJSON_Delete(reader->running);
+    cJSON_Delete(reader->tool_calls);
     free(reader->workspace_dir);
     free(reader->dir);
     free(reader);
@@ -74,7 +79,7 @@ static cJSON *parse_record(struct audit_reader *reader, const char *line, size_t
 
     if (cJSON_GetNumberValue(json_get(record, "version")) == AUDIT_VERSION &&
         json_get_string(record, "run") &&
-        (is_event(record, "start") || stands_alone(record) ||
+        (is_event(record, "start") || is_event(record, "tool") || stands_alone(record) ||
          (is_event(record, "end") && json_get_string(record, "status"))))
         return take_ptr(record);
     reader->skipped++;
@@ -99,6 +104,21 @@ static cJSON *take_partner(cJSON *list, const cJSON *record)
     return NULL;
 }
 
+/* Takes over the record. */
+static void keep_tool_call(struct audit_reader *reader, cJSON *record, bool is_earliest)
+{
+    const char *run = json_get_string(record, "run");
+    cJSON *list = json_get(reader->tool_calls, run);
+
+    if (!list && cJSON_GetArraySize(reader->tool_calls) >= MAX_UNPAIRED)
+        cJSON_DeleteItemFromArray(reader->tool_calls, 0);
+    cJSON_InsertItemInArray(list ?: cJSON_AddArrayToObject(reader->tool_calls, run),
+                            is_earliest ? 0 : INT_MAX, record);
+    for (const char *const *key = (const char *const[]){ "version", "event", "run", NULL }; *key;
+         key++)
+        cJSON_DeleteItemFromObjectCaseSensitive(record, *key);
+}
+
 static void add_members(cJSON *run, const cJSON *record, const char *time_name)
 {
     cJSON *member;
@@ -120,7 +140,12 @@ static void report(struct pass *pass, const cJSON *start, const cJSON *end, cons
     cJSON_AddStringToObject(run, "status", status);
     add_members(run, start, "time");
     add_members(run, end, "end_time");
+
+    const char *id = json_get_string(run, "run");
+    cJSON_AddItemReferenceToObject(run, "tool_calls", json_get(pass->reader->tool_calls, id));
     pass->has_enough = !pass->on_run(pass->data, run);
+    if (!streq(status, "running"))
+        cJSON_DeleteItemFromObjectCaseSensitive(pass->reader->tool_calls, id);
 }
 
 static void report_ended(struct pass *pass, const cJSON *start, const cJSON *end)
@@ -181,6 +206,10 @@ static void take_going_back(struct pass *pass, cJSON *record)
 {
     if (is_event(record, "end")) {
         keep_unpaired(pass->ends, record);
+        return;
+    }
+    if (is_event(record, "tool")) {
+        keep_tool_call(pass->reader, record, true);
         return;
     }
 
@@ -246,6 +275,8 @@ static int read_file_on(struct pass *pass, struct bookmark *bookmark, struct err
 
         if (is_event(record, "start")) {
             report_running(pass, take_ptr(record));
+        } else if (is_event(record, "tool")) {
+            keep_tool_call(pass->reader, take_ptr(record), false);
         } else if (stands_alone(record)) {
             report(pass, record, NULL, json_get_string(record, "event"));
         } else if (record) {

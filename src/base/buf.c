@@ -46,9 +46,11 @@ void buf_add_char(struct buf *buf, char byte)
     buf_add(buf, &byte, 1);
 }
 
+static const char base64_digits[] =
+    "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+
 void buf_add_base64(struct buf *buf, const void *bytes, size_t len)
 {
-    static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
     const unsigned char *in = bytes;
     char *out = buf_reserve(buf, (len + 2) / 3 * 4);
 
@@ -59,7 +61,7 @@ void buf_add_base64(struct buf *buf, const void *bytes, size_t len)
         for (size_t i = 0; i < count; i++)
             group |= (uint32_t)in[at + i] << (16 - 8 * i);
         for (size_t i = 0; i < 4; i++)
-            *out++ = i <= count ? digits[group >> (18 - 6 * i) & 63] : '=';
+            *out++ = i <= count ? base64_digits[group >> (18 - 6 * i) & 63] : '=';
     }
     buf_set_len(buf, out - buf->data);
 }
@@ -116,4 +118,17 @@ char *buf_take(struct buf *buf)
 
     *buf = (struct buf){ 0 };
     return text;
+}
+
+void buf_add_from_base64(struct buf *buf, const char *text)
+{
+    for (unsigned bits = 0, count = 0; *text; text++) {
+        const char *digit = strchr(base64_digits, *text);
+
+        if (!digit)
+            continue;
+        bits = bits << 6 | (unsigned)(digit - base64_digits);
+        if ((count += 6) >= 8)
+            buf_add_char(buf, (char)(bits >> (count -= 8)));
+    }
 }

@@ -17,7 +17,8 @@ void buf_add(struct buf *buf, const void *bytes, size_t len);
 void buf_add_str(struct buf *buf, const char *text);
 void buf_add_char(struct buf *buf, char byte);
 void buf_add_base64(struct buf *buf, const void *bytes, size_t len);
-void buf_add_shell_word(struct buf *buf, const char *text); /* quoted, if need be */
+void buf_add_from_base64(struct buf *buf, const char *text); /* passes over other characters */
+void buf_add_shell_word(struct buf *buf, const char *text);  /* quoted, if need be */
 void buf_printf(struct buf *buf, const char *format, ...) printf_like(2);
 
 /* Returns room for `len` more bytes; buf_set_len() then says how far they were filled. */

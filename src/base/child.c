@@ -120,3 +120,9 @@ void child_abandon(struct child *child)
     child->on_exit = NULL;
     child_kill(child);
 }
+
+void child_release(struct child *child)
+{
+    if (child)
+        uv_close((uv_handle_t *)&child->poll, on_closed);
+}

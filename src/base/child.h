@@ -34,3 +34,6 @@ void child_kill(struct child *child);
 
 /* Kills it and drops the callback. Accepts NULL. */
 void child_abandon(struct child *child);
+
+/* Lets it go on, as this process is about to end. Accepts NULL. */
+void child_release(struct child *child);

@@ -41,6 +41,17 @@ void json_locate(const char *text, size_t offset, size_t *ret_line, size_t *ret_
 struct json_span json_span_of(const char *text, size_t len, const cJSON *root, const cJSON *value);
 size_t json_line_of(const char *text, size_t len, const cJSON *root, const cJSON *value);
 
+/* Part of a text. It has no text if it is absent. */
+struct json_piece {
+    const char *text;
+    size_t len;
+};
+
+/* Checks as json_parse() does, but for any number of values, and builds nothing. For each of
+ * `keys`, which end in NULL, it gives that member of a top-level object as it is spelt there. */
+bool json_pick(const char *text, size_t len, const char *const *keys, struct json_piece *ret);
+bool json_piece_is(struct json_piece piece, const char *spelling);
+
 /* Members by exact name; `object` may be NULL or no object. NULL if absent or of another type. */
 cJSON *json_get(const cJSON *object, const char *key);
 const char *json_get_string(const cJSON *object, const char *key);

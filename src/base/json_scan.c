@@ -15,6 +15,8 @@ struct scanner {
     const char *unpatched; /* where the part not yet copied to scan->patched begins */
     struct json_scan *scan;
     struct json_problem *problem;
+    const char *const *keys; /* to pick, in place of noting every value; or NULL */
+    struct json_piece *picked;
 };
 
 static bool scan_value(struct scanner *s, unsigned depth);
@@ -94,6 +96,8 @@ static bool refuse_next(struct scanner *s, const char *cause)
 /* Has cJSON see `replacement` in place of the bytes from `start` up to the scanner. */
 static void patch(struct scanner *s, const char *start, const char *replacement)
 {
+    if (s->keys)
+        return;
     buf_add(&s->scan->patched, s->unpatched, start - s->unpatched);
     buf_add_str(&s->scan->patched, replacement);
     s->unpatched = s->at;
@@ -220,6 +224,26 @@ static bool scan_key(struct scanner *s)
     return skip(s, ":") || refuse_next(s, "a missing colon after a key");
 }
 
+static bool scan_member(struct scanner *s, unsigned depth)
+{
+    const char *key = s->at + 1;
+
+    if (!scan_key(s))
+        return false;
+    skip_space(s);
+
+    const char *value = s->at;
+    if (!scan_value(s, depth + 1))
+        return false;
+    for (size_t i = 0; depth == 0 && s->keys && s->keys[i]; i++) {
+        size_t len = strlen(s->keys[i]);
+
+        if (len < (size_t)(value - key) && memcmp(key, s->keys[i], len) == 0 && key[len] == '"')
+            s->picked[i] = (struct json_piece){ value, s->at - value };
+    }
+    return true;
+}
+
 static bool scan_container(struct scanner *s, unsigned depth)
 {
     if (depth == JSON_MAX_DEPTH)
@@ -232,7 +256,7 @@ static bool scan_container(struct scanner *s, unsigned depth)
     if (skip(s, closer))
         return true;
     for (;;) {
-        if ((is_object && !scan_key(s)) || !scan_value(s, depth + 1))
+        if (!(is_object ? scan_member(s, depth) : scan_value(s, depth + 1)))
             return false;
         skip_space(s);
         if (skip(s, closer))
@@ -271,6 +295,8 @@ static bool scan_value(struct scanner *s, unsigned depth)
     struct json_scan *scan = s->scan;
 
     skip_space(s);
+    if (s->keys)
+        return scan_by_kind(s, depth);
     if (scan->value_count == JSON_MAX_VALUES)
         return refuse_excess(s, "more than " NUMBER_TEXT(JSON_MAX_VALUES) " values");
     if (scan->value_count == scan->capacity) {
@@ -304,6 +330,25 @@ bool json_scan(const char *text, size_t len, struct json_scan *scan, struct json
         patch(&s, s.at, "");
     skip_space(&s);
     return peek(&s) < 0 || refuse_next(&s, "more text after the end of the value");
+}
+
+bool json_pick(const char *text, size_t len, const char *const *keys, struct json_piece *ret)
+{
+    struct json_problem problem;
+    struct scanner s = { text, text, text + len, .problem = &problem, .keys = keys, .picked = ret };
+
+    for (size_t i = 0; keys[i]; i++)
+        ret[i] = (struct json_piece){ 0 };
+    if (!scan_value(&s, 0))
+        return false;
+    skip_space(&s);
+    return peek(&s) < 0;
+}
+
+bool json_piece_is(struct json_piece piece, const char *spelling)
+{
+    return piece.text && piece.len == strlen(spelling) &&
+           memcmp(piece.text, spelling, piece.len) == 0;
 }
 
 void json_scan_done(struct json_scan *scan)

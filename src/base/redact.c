@@ -42,3 +42,14 @@ void redact(struct buf *out, const struct strv *secrets, const char *bytes, size
             buf_add(out, bytes + start, end - start);
     }
 }
+
+bool redact_looks_secret(const char *name, const char *value)
+{
+    static const char *const marks[] = { "TOKEN", "SECRET",  "PASSW", "KEY",    "AUTH",
+                                         "CRED",  "PRIVATE", "CERT",  "HEADERS" };
+
+    ARRAY_FOREACH(mark, marks)
+        if (strcasestr(name, *mark))
+            return true;
+    return strstr(value, "://") && strpbrk(value, "@?");
+}

@@ -12,3 +12,6 @@ void redact_collect(const struct strv *names, struct strv *secrets);
 /* Appends the bytes, with REDACTED for each stretch that one or more secrets cover. Redact before
  * cutting or escaping, since either can leave a secret legible but no longer matched. */
 void redact(struct buf *out, const struct strv *secrets, const char *bytes, size_t len);
+
+/* Of a variable. */
+bool redact_looks_secret(const char *name, const char *value);

@@ -133,6 +133,27 @@ static void add_notices(struct buf *out, const cJSON *value)
     }
 }
 
+/* Each tool once, with how often it was called. */
+static void add_tool_calls(struct buf *out, const cJSON *value)
+{
+    cleanup_json cJSON *counts = cJSON_CreateObject();
+    cJSON *item;
+
+    cJSON_ArrayForEach(item, value) {
+        cleanup_free char *label =
+            xasprintf("%s%s", json_get_string(item, "tool") ?: "",
+                      cJSON_IsTrue(json_get(item, "allowed")) ? "" : ", refused");
+
+        (json_get(counts, label) ?: cJSON_AddNumberToObject(counts, label, 0))->valueint++;
+    }
+    cJSON_ArrayForEach(item, counts) {
+        add_inline(out, item->string);
+        buf_printf(out, " (%d)", item->valueint);
+        if (item->next)
+            buf_printf(out, "\n" LABEL_FORMAT, "");
+    }
+}
+
 static void add_count(struct buf *out, const cJSON *value)
 {
     if (cJSON_IsArray(value))
@@ -216,6 +237,7 @@ static const struct detail {
     { "allowed", "hosts_allowed", add_list },
     { "denied", "hosts_denied", add_list },
     { "more hosts", "hosts_omitted", add_plain },
+    { "tools", "tool_calls", add_tool_calls },
     { "notices", "notices", add_notices },
     { "files", "files", add_files },
     { "more files", "files_omitted", add_plain },

@@ -26,7 +26,9 @@ void context_list_own_paths(const struct context *context, struct strv *protecte
 
     if (self)
         strv_push(protected, self);
-    strv_add_all(protected, &context->profile->files);
+    /* The variables of its MCP servers are no business of code's. */
+    strv_add_all(profile_has_server_with(context->profile, "env") ? secret : protected,
+                 &context->profile->files);
     strv_push(protected, path_config_dir());
     if (!context->stands_in)
         strv_add(secret, context->state_dir);

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "branch/branch.h"
+#include "bridge/bridge.h"
 #include "control/stop_switch.h"
 #include "egress/egress.h"
 #include "exec/granted.h"
@@ -52,6 +53,7 @@ struct context {
     struct monorepo *monorepo;   /* NULL without a top, or in mode none */
     struct egress *egress;       /* NULL if code can have no network sockets */
     struct backend *backend;
+    struct bridge bridge;
 
     struct granted granted;
     struct software software;
@@ -71,6 +73,7 @@ struct context {
     bool (*may_code_have_written)(void *data);
     void (*on_planted_between_runs)(void *data, const char *notice);
     void *data;
+    struct exporter *exporter; /* of spans, or NULL */
 
     struct warnings warned;
     struct stop_switch *stop_switch;

@@ -41,6 +41,7 @@ void context_free(struct context *context)
     granted_done(&context->granted);
     stop_switch_free(context->stop_switch);
     egress_free(context->egress);
+    bridge_done(&context->bridge);
     branches_free(context->branches);
     history_free(context->history);
     git_views_free(context->git_views);
@@ -216,6 +217,8 @@ int context_open(struct context *context, struct error *err)
     if (r < 0)
         return r;
 
+    bridge_init(&context->bridge, context->loop, context->profile, context->root, context->top,
+                context->state_dir, context->own_dir);
     context->home_listener.on_change = on_home_change;
     tree_listen(context->home_tree, &context->home_listener);
     context->backend = context->new_backend(&(struct backend_options){

@@ -294,6 +294,7 @@ static void warm_up(struct instance *instance)
         .max_processes = sandbox_measure(instance->sandbox, MEASURE_PROCESS_RLIMIT),
         .kernels = (instance->python ? 1U << KERNEL_PYTHON : 0) |
                    (context->profile->sandbox.subprocesses ? 1U << KERNEL_BASH : 0),
+        .has_tools = context->bridge.count,
     };
 
     if (may_start_with_code(context))

@@ -194,6 +194,17 @@ void run_audit_end(struct run_audit *audit, struct run *run)
     append(audit, run, record);
 }
 
+void run_audit_tool(struct run_audit *audit, struct run *run, const char *name, bool is_allowed)
+{
+    if (audit->context->profile->audit.mode == AUDIT_OFF)
+        return;
+
+    cleanup_json cJSON *record = audit_record_new("tool", run->id);
+    add_name(audit, record, "tool", name);
+    cJSON_AddBoolToObject(record, "allowed", is_allowed);
+    append(audit, run, record);
+}
+
 void run_audit_answer(struct run_audit *audit, struct run *run, const char *host,
                       const char *answer)
 {

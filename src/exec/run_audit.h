@@ -17,6 +17,9 @@ void run_audit_begin(struct run_audit *audit, struct run *run);
 /* For a run that run_audit_begin() has seen, once it has its status. */
 void run_audit_end(struct run_audit *audit, struct run *run);
 
+/* Before the tool of another MCP server is called, or in place of that. */
+void run_audit_tool(struct run_audit *audit, struct run *run, const char *name, bool is_allowed);
+
 /* For a yes to the run's question. `answer` is "once" or "always". */
 void run_audit_answer(struct run_audit *audit, struct run *run, const char *host,
                       const char *answer);

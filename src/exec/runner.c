@@ -8,6 +8,7 @@
 #include "exec/run_notices.h"
 #include "exec/run_receive.h"
 #include "exec/run_send.h"
+#include "exec/tool_calls.h"
 
 #define GRACE_MS 1000
 #define COUNT_MS 500
@@ -59,6 +60,7 @@ struct runner {
     LIST_HEAD(, run) printing; /* the runs that this instance may still send output for */
     struct git_use git;
     struct consent consent;
+    struct tool_calls tool_calls;
     bool lacks_threads;   /* since a restore */
     bool has_checkpoints; /* in memory */
     double evicted_at;
@@ -175,6 +177,7 @@ static void escalate(void *data)
         return;
     }
     tell_guest(runner, runner->force == FORCE_INTERRUPT ? FRAME_INTERRUPT : FRAME_KILL);
+    tool_calls_end_run(&runner->tool_calls);
     timer_start(&runner->timer, runner->context->loop, GRACE_MS, escalate, runner);
 }
 
@@ -404,6 +407,7 @@ static void settle(struct runner *runner)
 {
     set_state(runner, RUNNER_SETTLING);
     consent_end_run(&runner->consent);
+    tool_calls_end_run(&runner->tool_calls);
     runner->run->wall_ms = now_ms() - runner->run->started_at;
     timer_stop(&runner->timer);
     activity_wake(runner->monitor.activity);
@@ -437,6 +441,7 @@ static void start_run(struct runner *runner)
     run->started_at = now_ms();
     run_send_start(sandbox_channel(sandbox_of(runner)), run);
     consent_begin_run(&runner->consent, run);
+    tool_calls_begin_run(&runner->tool_calls, run);
     runner->ms_left = run->timeout * 1e3;
     count_down(runner);
 }
@@ -522,6 +527,11 @@ static void on_frame(void *data, const struct frame *frame)
     struct runner *runner = data;
     struct run *run;
 
+    if (frame->type >= FRAME_TOOL_BEGIN && frame->type <= FRAME_TOOL_CANCEL) {
+        if (!tool_calls_take(&runner->tool_calls, sandbox_channel(sandbox_of(runner)), frame))
+            sandbox_kill(sandbox_of(runner));
+        return;
+    }
     LIST_FOREACH(run, &runner->printing, output_link)
         if (run->number == frame->run)
             break;
@@ -617,6 +627,7 @@ struct runner *runner_new(const struct runner_options *options)
     runner->id = state_new_id();
     runner->git.user.file = -1;
     runner->consent = (struct consent){ options->context, options->audit, on_question_closed };
+    runner->tool_calls = (struct tool_calls){ options->context, options->audit };
     return runner;
 }
 
@@ -630,6 +641,7 @@ void runner_free(struct runner *runner)
         run->runner = NULL;
     }
     if (has_started(runner)) {
+        tool_calls_end_run(&runner->tool_calls);
         sandbox_kill(sandbox_of(runner));
         /* Without waiting, but so that what was planted a moment ago is still quarantined. */
         runner->waiter.branch = instance_branch(runner->instance);

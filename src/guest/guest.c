@@ -6,6 +6,7 @@
 #include "guest/foreground.h"
 #include "guest/run_output.h"
 #include "guest/setgid.h"
+#include "guest/tool_socket.h"
 #include "guest/uplink.h"
 
 #include <signal.h>
@@ -109,6 +110,8 @@ static void handle_frame(struct guest *guest, const struct frame *frame)
         break;
     case FRAME_PREPARE:
         copy_payload(frame, &settings->limits, sizeof settings->limits);
+        if (settings->limits.has_tools && tool_socket_open() < 0)
+            die("cannot listen for calls to tools");
         foreground_prepare(&guest->foreground);
         break;
     case FRAME_CODE:
@@ -129,6 +132,10 @@ static void handle_frame(struct guest *guest, const struct frame *frame)
     case FRAME_INTERRUPT:
     case FRAME_KILL:
         control_run(&guest->foreground, frame);
+        break;
+    case FRAME_TOOL_REPLY:
+    case FRAME_TOOL_END:
+        tool_socket_take(frame);
         break;
     case FRAME_SWEEP:
         processes_sweep();
@@ -190,7 +197,7 @@ static void serve_once(struct guest *guest)
         KERNELS,
         OUTPUTS = KERNELS + KERNEL_COUNT
     };
-    static struct pollfd fds[OUTPUTS + RUN_OUTPUT_MAX_PIPES];
+    static struct pollfd fds[OUTPUTS + RUN_OUTPUT_MAX_PIPES + TOOL_SOCKET_MAX_FDS];
     struct foreground *foreground = &guest->foreground;
     int timeout_ms = foreground_settle(foreground);
 
@@ -208,11 +215,13 @@ static void serve_once(struct guest *guest)
         fds[KERNELS + kernel] = (struct pollfd){ foreground_kernel_channel(kernel), POLLIN };
 
     size_t outputs = run_output_watch(fds + OUTPUTS, &timeout_ms);
-    if (poll(fds, OUTPUTS + outputs, timeout_ms) < 0 && errno != EINTR)
+    size_t callers = tool_socket_watch(fds + OUTPUTS + outputs);
+    if (poll(fds, OUTPUTS + outputs + callers, timeout_ms) < 0 && errno != EINTR)
         die(strerror(errno));
 
     /* The server comes last, so that no run is given to an interpreter known to be dead. */
     run_output_serve(fds + OUTPUTS, outputs);
+    tool_socket_serve(fds + OUTPUTS + outputs, callers);
     if (fds[INPUT].revents)
         feed_write(&foreground->input);
     for (enum kernel kernel = 0; kernel < KERNEL_COUNT; kernel++)

@@ -144,6 +144,14 @@ static int check_languages(const cJSON *languages, struct error *err)
     return 0;
 }
 
+static int check_server(const cJSON *entry, struct error *err)
+{
+    if (json_get(entry, "url") || !streq(json_get_string(entry, "type") ?: "stdio", "stdio"))
+        return fail(err, -EINVAL,
+                    "is not a stdio server; reach it through one, such as mcp-remote");
+    return json_get(entry, "command") ? 0 : fail(err, -EINVAL, "needs a \"command\"");
+}
+
 int form_apply(const cJSON *schema, cJSON *value, const char *dir, struct error *err)
 {
     const char *form = json_get_string(schema, "x-form") ?: "";
@@ -158,6 +166,8 @@ int form_apply(const cJSON *schema, cJSON *value, const char *dir, struct error 
         return check_place(value, err);
     if (streq(form, "languages"))
         return check_languages(value, err);
+    if (streq(form, "server"))
+        return check_server(value, err);
     if (streq(form, "pattern"))
         return normalise_pattern(value, err);
     if (streq(form, "path") || (streq(form, "program") && strchr(value->valuestring, '/')))

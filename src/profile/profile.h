@@ -124,5 +124,16 @@ static inline bool profile_has_network(const struct profile *profile)
     return profile_has_proxy(profile) || profile->network.publish.len;
 }
 
+/* The entries of mcp.servers, each under its name; or NULL if there is none. */
+static inline const cJSON *profile_tool_servers(const struct profile *profile)
+{
+    const cJSON *servers = json_get(json_get(profile->resolved, "mcp"), "servers");
+
+    return servers && servers->child ? servers : NULL;
+}
+
+/* Whether any of those has that key. */
+bool profile_has_server_with(const struct profile *profile, const char *key);
+
 /* Adds the names of the built-in profiles, then the user's. */
 void profile_list(struct strv *names);

@@ -205,3 +205,13 @@ void profile_free(struct profile *profile)
     strv_done(&profile->python.preload);
     free(profile);
 }
+
+bool profile_has_server_with(const struct profile *profile, const char *key)
+{
+    const cJSON *servers = profile_tool_servers(profile), *entry;
+
+    cJSON_ArrayForEach(entry, servers)
+        if (cJSON_GetArraySize(json_get(entry, key)))
+            return true;
+    return false;
+}

@@ -29,15 +29,17 @@ enum frame_type {
 
     /* Server to guest. One run is in the foreground at a time; its number is never 0. Frames for a
      * run that has ended are ignored. */
-    FRAME_CODE,      /* the next piece of the code */
-    FRAME_SOURCE,    /* a path at which to leave the code so far; Bash code that runs it follows */
-    FRAME_START,     /* struct frame_start */
-    FRAME_INPUT,     /* the next piece of standard input */
-    FRAME_INPUT_END, /* end of file after what was sent */
-    FRAME_INTERRUPT, /* SIGINT to the interpreter and to the processes this run started */
-    FRAME_KILL,      /* SIGKILL to the same */
-    FRAME_SWEEP,     /* any run: SIGKILL to every process but the interpreters and their copies */
-    FRAME_EVICT,     /* any run: SIGKILL to the copies of Python that checkpoints have parked */
+    FRAME_CODE,       /* the next piece of the code */
+    FRAME_SOURCE,     /* a path at which to leave the code so far; Bash code that runs it follows */
+    FRAME_START,      /* struct frame_start */
+    FRAME_INPUT,      /* the next piece of standard input */
+    FRAME_INPUT_END,  /* end of file after what was sent */
+    FRAME_INTERRUPT,  /* SIGINT to the interpreter and to the processes this run started */
+    FRAME_KILL,       /* SIGKILL to the same */
+    FRAME_SWEEP,      /* any run: SIGKILL to every process but the interpreters and their copies */
+    FRAME_EVICT,      /* any run: SIGKILL to the copies of Python that checkpoints have parked */
+    FRAME_TOOL_REPLY, /* the next piece of it, with the call's number in place of a run's */
+    FRAME_TOOL_END,   /* of that reply */
 
     /* Guest to server. Pieces of one type are joined. */
     FRAME_HELLO,  /* the sandbox is set up */
@@ -53,6 +55,11 @@ enum frame_type {
     FRAME_INPUT_TAKEN, /* a uint64_t: how much of the input has been passed on so far */
     FRAME_DONE,        /* struct frame_done; follows all that the foreground wrote */
     FRAME_CLOSED,      /* in a session, after FRAME_DONE: no more output will come for this run */
+
+    /* Guest to server, with a number for the call in place of a run's. See tool_call.h. */
+    FRAME_TOOL_BEGIN,   /* code has connected */
+    FRAME_TOOL_REQUEST, /* the next piece of what it wrote */
+    FRAME_TOOL_CANCEL,  /* it has gone */
 };
 
 struct frame_header {
@@ -82,6 +89,7 @@ struct frame_prepare {
     uint64_t max_file_bytes; /* RLIMIT_FSIZE */
     uint32_t max_processes;  /* RLIMIT_NPROC, or 0 */
     uint32_t kernels;        /* a bit for each enum kernel worth starting ahead */
+    uint64_t has_tools;      /* of other MCP servers */
 };
 
 enum {

@@ -155,3 +155,8 @@ void channel_flush(struct channel *channel)
     if (!channel->is_broken)
         await_room(channel, false);
 }
+
+size_t channel_unsent_bytes(const struct channel *channel)
+{
+    return channel->unsent.len;
+}

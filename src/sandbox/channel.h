@@ -25,6 +25,7 @@ void channel_free(struct channel *channel);
 void channel_send(struct channel *channel, enum frame_type type, uint32_t run, const void *payload,
                   size_t len);
 void channel_flush(struct channel *channel);
+size_t channel_unsent_bytes(const struct channel *channel);
 
 /* Delivers what a guest that has died left unread. */
 void channel_drain(struct channel *channel);

@@ -1,6 +1,7 @@
 #include "sandbox/environment.h"
 
 #include "base/path.h"
+#include "protocol/tool_call.h"
 #include "sandbox/plan_system.h"
 
 #include <inttypes.h>
@@ -184,6 +185,20 @@ static void add_profiles(struct strv *env, const struct plan_inputs *inputs, con
         put(env, with_home_expanded(entry));
 }
 
+static void add_tool_clients(struct plan *plan)
+{
+    static const char *const search_paths[] = { "PATH", "PYTHONPATH", "NODE_PATH" };
+
+    plan_add_mount(plan, MOUNT_EMBEDDED, TOOL_CLIENTS_DIR "/codecell.py",
+                   "src/sandbox/tools/codecell.py");
+    plan_add_mount(plan, MOUNT_EMBEDDED, TOOL_CLIENTS_DIR "/codecell.js",
+                   "src/sandbox/tools/codecell.cjs");
+    plan_add_mount(plan, MOUNT_SCRIPT, TOOL_CLIENTS_DIR "/codecell-tool",
+                   "#!/bin/sh\nexec " GUEST_BINARY " __tool \"$@\"\n");
+    ARRAY_FOREACH(name, search_paths)
+        prepend(&plan->env, *name, TOOL_CLIENTS_DIR, ":");
+}
+
 void environment_build(struct plan *plan, const struct plan_inputs *inputs)
 {
     const char *home = streq(plan->home, SANDBOX_HOME) ? SANDBOX_HOME : path_home_alias();
@@ -220,6 +235,8 @@ void environment_build(struct plan *plan, const struct plan_inputs *inputs)
         plan_add_mount(plan, MOUNT_EMBEDDED, NODE_PROXY, "src/sandbox/node_proxy.cjs");
         prepend(env, "NODE_OPTIONS", "--require=" NODE_PROXY, " ");
     }
+    if (profile_tool_servers(inputs->profile))
+        add_tool_clients(plan);
     /* See sitecustomize.py. */
     if (python && python->environment && !python->is_conda) {
         prepend(env, "PYTHONPATH", ENVIRONMENT_SITE_DIR, ":");

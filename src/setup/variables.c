@@ -1,5 +1,6 @@
 #include "setup/variables.h"
 
+#include "base/redact.h"
 #include "toolchain/toolchains.h"
 
 /* Beyond HOME, PATH and TMPDIR, which every client passes, and the toolchains' own. */
@@ -13,17 +14,6 @@ static const char own[] =
 static const char *const otlp_settings[] = {
     "CERTIFICATE", "CLIENT_CERTIFICATE", "CLIENT_KEY", "ENDPOINT", "HEADERS", "PROTOCOL", "TIMEOUT",
 };
-
-static bool looks_secret(const char *name, const char *value)
-{
-    static const char *const marks[] = { "TOKEN", "SECRET",  "PASSW", "KEY",    "AUTH",
-                                         "CRED",  "PRIVATE", "CERT",  "HEADERS" };
-
-    ARRAY_FOREACH(mark, marks)
-        if (strcasestr(name, *mark))
-            return true;
-    return strstr(value, "://") && strpbrk(value, "@?");
-}
 
 void variables_describe(const struct profile *profile, cJSON *values)
 {
@@ -45,8 +35,8 @@ void variables_describe(const struct profile *profile, cJSON *values)
         const char *value = env_value(name);
         cleanup_free char *reference = xasprintf("$%s", name);
 
-        if (value ? looks_secret(name, value)
-                  : strv_contains(&profile->env.pass, name) && looks_secret(name, ""))
+        if (value ? redact_looks_secret(name, value)
+                  : strv_contains(&profile->env.pass, name) && redact_looks_secret(name, ""))
             cJSON_AddStringToObject(secrets, name, reference);
         else if (value && after_prefix(name, "OTEL_"))
             cJSON_AddStringToObject(telemetry, name, value);

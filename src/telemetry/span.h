@@ -9,6 +9,7 @@
 enum span_kind {
     SPAN_INTERNAL = 1,
     SPAN_SERVER = 2,
+    SPAN_CLIENT = 3,
 };
 
 /* Starts now. `parent`, which is another process's span, and `tracestate` may be NULL. */

@@ -120,6 +120,23 @@ static void add_surroundings(struct buf *text, const struct toolbox *toolbox)
     add_network(text, toolbox->context);
 }
 
+static void add_tool_servers(struct buf *text, const struct profile *profile)
+{
+    const cJSON *servers = profile_tool_servers(profile), *entry;
+    cleanup_strv struct strv names = { 0 };
+
+    cJSON_ArrayForEach(entry, servers)
+        strv_add(&names, entry->string);
+    if (!names.len)
+        return;
+    buf_add_str(text, "\nCode can call the tools of the MCP servers ");
+    add_names(text, &names);
+    buf_printf(text,
+               ": `from codecell import tools, find_tools`, then find_tools(\"word\") and "
+               "tools.SERVER.TOOL(name=value)%s.",
+               profile->sandbox.subprocesses ? ", or `codecell-tool` in Bash" : "");
+}
+
 static const char *languages_of(const struct profile *profile)
 {
     return profile->sandbox.subprocesses ? "Python or Bash" : "Python (with no subprocesses)";
@@ -169,6 +186,7 @@ static char *description(const struct toolbox *toolbox)
                "the rest. Long output keeps its head, tail and error lines; read_output reads what "
                "was cut. Limits: %s of memory, %g CPUs.",
                size_text(profile->limits.memory).text, profile->limits.cpus);
+    add_tool_servers(&text, profile);
     if (toolbox->options.client.advice)
         buf_printf(&text, "\n%s", toolbox->options.client.advice);
     return buf_take(&text);
@@ -185,7 +203,8 @@ void describe_effects(const struct toolbox *toolbox, cJSON *definition)
 {
     const struct profile *profile = toolbox->profile;
     cJSON *annotations = json_get(definition, "annotations");
-    bool has_network = granted_reaches_hosts(toolbox->context);
+    bool has_network =
+        granted_reaches_hosts(toolbox->context) || profile_has_server_with(profile, "tools");
     bool can_destroy =
         profile->workspace.mode == WORKSPACE_WRITE || has_network || profile->devices.len;
 

@@ -152,6 +152,10 @@ static void explain_error(const struct toolbox *toolbox, const struct run *run,
         explain_network(context, notices);
     else if (shows(&evidence, no_index) && !run->hosts_allowed.len)
         strv_add(notices, "pip reached no index. " PYPI_ADVICE);
+    else if (strstr(buf_str(&evidence), NO_MODULE_NAMED " 'codecell'"))
+        strv_add(notices,
+                 "That module is not for pip to install. It is there when the user's profile "
+                 "has \"mcp.servers\".");
     else if (shows(&evidence, missing_module) && context->python.path && !run->lacks_own_module)
         explain_missing_module(context, notices);
     if (shows(&evidence, uv_without_environment))

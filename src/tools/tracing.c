@@ -33,6 +33,7 @@ struct tracer *tracer_new(struct engine *engine)
     tracer->engine = engine;
     if (otel_settings_read(&tracer->settings, &complaints)) {
         tracer->exporter = exporter_new(engine_context(engine)->loop, &tracer->settings);
+        engine_context(engine)->exporter = tracer->exporter;
         redact_collect(&engine_context(engine)->profile->env.pass, &tracer->secrets);
     }
     STRV_FOREACH(complaint, &complaints)
@@ -42,6 +43,7 @@ struct tracer *tracer_new(struct engine *engine)
 
 void tracer_free(struct tracer *tracer)
 {
+    engine_context(tracer->engine)->exporter = NULL;
     if (tracer->exporter)
         exporter_close(tracer->exporter);
     otel_settings_done(&tracer->settings);

@@ -11,6 +11,7 @@ const { compile } = require('./node_compile.cjs');
 
 const [CODE_FILE, CHANNEL] = [254, 255];
 const [RESULT, ERROR_TYPE, ERROR_MESSAGE, TRACEBACK, NOTICE, DONE] = [1, 2, 3, 4, 7, 8];
+const TOOLS = '/.codecell/tools/codecell.js';
 const MAX_REQUEST = 4 << 10;
 const MAX_PAYLOAD = 64 << 10;
 const MAX_TEXT = 1 << 20;
@@ -135,6 +136,8 @@ exports.run = () => {
     delete process.env.CODECELL_REQUEST;
     exports.flags = process.execArgv;
     process.execArgv = [];
+    if (fs.existsSync(TOOLS))
+        Object.assign(globalThis, require(TOOLS));
     if (run.isInSession)
         require('./node_session.cjs').serve(run);
     else

@@ -190,7 +190,7 @@ class Rewriter {
 async function importAll(nodes, load) {
     for (const { source, attributes, specifiers, type } of nodes) {
         const pairs = (attributes ?? []).map(({ key, value }) => [key.name ?? key.value, value.value]);
-        const namespace = await load(source.value, { with: Object.fromEntries(pairs) });
+        const namespace = await load(source.value === 'codecell' ? require.resolve('codecell') : source.value, { with: Object.fromEntries(pairs) });
 
         for (const { type: kind, imported, local } of type === 'ImportDeclaration' ? specifiers : []) {
             const name = kind === 'ImportDefaultSpecifier' ? 'default' : (imported?.name ?? imported?.value);

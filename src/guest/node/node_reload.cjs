@@ -8,7 +8,7 @@ const { fileURLToPath, pathToFileURL } = require('url');
 
 const CLOCK_LAG_MS = 20; // of file times
 
-const isTheProjects = (file) => !file.includes('/node_modules/') && !file.startsWith(`${__dirname}/`);
+const isTheProjects = (file) => !file.includes('/node_modules/') && !/^\/(run\/|\.)codecell\//.test(file);
 const stamp = (file) => fs.statSync(file, { throwIfNoEntry: false })?.ctimeMs ?? Infinity;
 
 const imported = new Map();

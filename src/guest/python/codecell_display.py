@@ -207,6 +207,8 @@ def present(item: Any) -> Optional[str]:
         return None
     methods = {name for name in driver.DISPLAY_METHODS if hasattr(type(item), name)}
     if methods <= {"_ipython_display_", "_repr_pretty_"}:
+        if hasattr(type(item), "media") and type(item).__module__ == "codecell":  # a tool's result
+            return call_ipython(item, methods) or None
         text = repr(item)
         can_ask = "_ipython_display_" in methods or (methods and "IPython" in sys.modules)
         return (call_ipython(item, methods) or None) if can_ask and ADDRESS.match(text) else text

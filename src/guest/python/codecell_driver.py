@@ -191,6 +191,8 @@ def compile_parts(source: bytes, name: str) -> "list[CodeType]":
     tree, source = parse(source, name, flags)
     if b"IPython" in source:
         helper("ipython").redirect_imports(tree)
+    if b"await" in source and (b"codecell" in source or "codecell" in sys.modules):
+        helper("awaited").rewrite(tree)
     last = None
     if tree.body and type(tree.body[-1]) is _ast.Expr and not is_silenced(tree.body[-1], source):
         last = _ast.Expression(tree.body.pop().value)
