@@ -12,7 +12,7 @@ import os
 import shutil
 import subprocess
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 # In this revision of MCP there is no handshake: each request says what its client speaks.
 META = {
@@ -45,18 +45,21 @@ class Observation:
         self.images = [base64.b64decode(b["data"]) for b in blocks if b["type"] == "image"]
 
 
-class Codecell:
-    """A server, started with these command-line flags and ended by `close`."""
+S = TypeVar("S", bound="Server")
+
+
+class Server:
+    """Any MCP server on stdio, started with this command and ended by `close`."""
 
     def __init__(
-        self, *flags: str, cwd: Path | None = None, env: dict[str, str] | None = None
+        self, *command: str, cwd: Path | None = None, env: dict[str, str] | None = None
     ) -> None:
         self.process = subprocess.Popen(
-            [find_binary(), *flags], cwd=cwd, env=env, stdin=subprocess.PIPE, stdout=subprocess.PIPE
+            command, cwd=cwd, env=env, stdin=subprocess.PIPE, stdout=subprocess.PIPE
         )
         self.last_id = 0
 
-    def __enter__(self) -> Codecell:
+    def __enter__(self: S) -> S:
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -85,6 +88,15 @@ class Codecell:
 
     def tool(self, tool: str, **arguments: Any) -> Observation:
         return Observation(self.request("tools/call", name=tool, arguments=arguments))
+
+
+class Codecell(Server):
+    """codecell, started with these command-line flags."""
+
+    def __init__(
+        self, *flags: str, cwd: Path | None = None, env: dict[str, str] | None = None
+    ) -> None:
+        super().__init__(find_binary(), *flags, cwd=cwd, env=env)
 
     def python(self, code: str, **arguments: Any) -> Observation:
         return self.tool("execute_code", code=code, **arguments)

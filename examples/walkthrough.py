@@ -18,7 +18,7 @@ PROJECTS = Path(__file__).resolve().parent / "projects"
 
 
 @contextmanager
-def scratch_server(project: str | None = None) -> Iterator[Codecell]:
+def scratch_server(project: str | None = None, *more_flags: str) -> Iterator[Codecell]:
     """A server on a temporary copy of a project, or an empty workspace, with this same Python."""
     with tempfile.TemporaryDirectory(prefix="codecell-example-") as scratch:
         workspace = Path(scratch, project or "project")
@@ -26,7 +26,7 @@ def scratch_server(project: str | None = None) -> Iterator[Codecell]:
             shutil.copytree(PROJECTS / project, workspace)
         else:
             workspace.mkdir()
-        flags = ["--workspace", str(workspace), "--python", sys.executable]
+        flags = ["--workspace", str(workspace), "--python", sys.executable, *more_flags]
         try:
             with Codecell(*flags, env={**os.environ, "XDG_STATE_HOME": f"{scratch}/state"}) as cell:
                 yield cell

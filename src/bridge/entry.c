@@ -261,6 +261,9 @@ int entry_resolve(const cJSON *entry, const struct entry_places *places, struct 
     cleanup_strv struct strv words = { 0 };
     cleanup_buf struct buf search_path = { 0 };
 
+    /* The schema cannot ask for it, since a profile may only add to an entry that it inherits. */
+    if (!json_get(entry, "command"))
+        return fail(err, -EINVAL, "its entry has no \"command\"");
     strv_add(&words, json_get_string(entry, "command"));
     json_get_strings(json_get(entry, "args"), &words);
     STRV_FOREACH(word, &words) {

@@ -48,6 +48,23 @@ static void describe_workspace(const struct context *context, struct checkup *ch
     checkup_add(checkup, "workspace", true, NULL, detail.data);
 }
 
+static void check_tool_servers(const struct context *context, struct checkup *checkup)
+{
+    const cJSON *servers = profile_tool_servers(context->profile), *entry;
+
+    cJSON_ArrayForEach(entry, servers) {
+        struct entry_command command = { 0 };
+        struct error why;
+        bool ok = entry_resolve(entry, &context->bridge.places, &command, &why) == 0;
+        cleanup_free char *detail = xasprintf(
+            "%s %s %s", entry->string,
+            ok ? "would run" : "would not be started:", ok ? *command.argv.items : why.text);
+
+        checkup_add(checkup, "mcp server", ok, NULL, detail);
+        entry_command_done(&command);
+    }
+}
+
 /* With the user's own profile and workspace. False if no sandbox can be had. */
 static bool check_set_up(struct app *app, struct checkup *checkup)
 {
@@ -74,6 +91,7 @@ static bool check_set_up(struct app *app, struct checkup *checkup)
     STRV_FOREACH(caveat, &context->warned.of_workspace)
         checkup_warn(checkup, "file system", caveat);
     check_python(app, checkup);
+    check_tool_servers(context, checkup);
     inventory_add(context, checkup);
     return !app->signal;
 }

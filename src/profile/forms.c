@@ -149,7 +149,7 @@ static int check_server(const cJSON *entry, struct error *err)
     if (json_get(entry, "url") || !streq(json_get_string(entry, "type") ?: "stdio", "stdio"))
         return fail(err, -EINVAL,
                     "is not a stdio server; reach it through one, such as mcp-remote");
-    return json_get(entry, "command") ? 0 : fail(err, -EINVAL, "needs a \"command\"");
+    return 0;
 }
 
 int form_apply(const cJSON *schema, cJSON *value, const char *dir, struct error *err)

@@ -81,7 +81,8 @@ static int apply_forms(const struct layer *layer, const cJSON *schema, cJSON *va
     }
     cJSON_ArrayForEach(child, value) {
         const char *key = child->string;
-        const cJSON *rules = key ? schema_property(schema, key) : json_get(schema, "items");
+        const cJSON *rules = (key ? schema_property(schema, key) : json_get(schema, "items"))
+                                 ?: json_get(schema, "additionalProperties");
         cleanup_free char *child_name =
             xasprintf("%s%s%s", name, *name && key ? "." : "", key ?: "");
 

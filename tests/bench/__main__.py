@@ -17,6 +17,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Callable
 
+import bridge
 import calls
 import git
 import growth
@@ -45,6 +46,7 @@ BENCHMARKS: dict[str, Callable[[Rig], Iterator[Row]]] = {
     "grow-output": growth.grow_output,
     "grow-workspace": growth.grow_workspace,
     "proxy": network.proxy,
+    "tool": bridge.tool,
     "checkpoint": state.checkpoint,
     "branch": state.branch,
     "git-unused": git.unused,

@@ -1,5 +1,5 @@
 /* Spans as a collector receives them. */
-#include "support/client.h"
+#include "e2e/bridge.h"
 #include "telemetry/exporter.h"
 
 #include <stdio.h>
@@ -113,6 +113,24 @@ Test(tracing, a_span_joins_the_callers_trace_and_parents_the_code)
     expect_attribute(span, "codecell.run.exit_code", "0");
     expect_stdout(run, fmt("00-" TRACE "-%s-01", json_get_string(span, "spanId")));
     cr_expect_null(strstr(request->line, "printf"));
+}
+
+Test(tracing, a_tool_that_code_calls_is_a_child_span_and_is_told_so)
+{
+    struct client *client = serve(.env = LIST(plain_collector("200"), AT_EXIT),
+                                  .profile = shop_profile("", tool_entry("legacy", "")));
+
+    sh(client, "codecell-tool shop.fail");
+    shut_down(client);
+
+    const struct reply *request = await_request(1);
+    const cJSON *child = span_in(request, 0), *parent = span_in(request, 1);
+    cr_expect(json_includes(child, json_of("{'name': 'tools/call fail', 'kind': 3}")));
+    expect_text(json_get_string(child, "parentSpanId"), json_get_string(parent, "spanId"));
+    expect_attribute(child, "codecell.mcp.server", "shop");
+    expect_attribute(child, "error.type", "tool_error");
+    expect_contains(received(), fmt("%s-%s-01", json_get_string(parent, "traceId"),
+                                    json_get_string(child, "spanId")));
 }
 
 Test(tracing, every_call_has_one_span_however_it_ends)

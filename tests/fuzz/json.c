@@ -9,6 +9,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct json_problem problem;
     cleanup_json cJSON *value = json_parse(text, size, &problem);
 
+    struct json_piece id;
+    bool is_picked = json_pick(text, size, (const char *const[]){ "id", NULL }, &id);
+    assert(is_picked || !value);
+    assert(!is_picked || !id.text || json_pick(id.text, id.len, (const char *[]){ NULL }, NULL));
     if (!value) {
         assert(problem.cause && problem.line >= 1 && problem.column >= 1);
         return 0;
