@@ -43,6 +43,7 @@ int run_images_add(struct run_images *images, struct buf *bytes, const char *pat
 
     if (bytes->len > IMAGE_MAX_BYTES)
         return fail(err, -EFBIG, "it is over %s", size_text(IMAGE_MAX_BYTES).text);
+    image_drop_damaged_metadata(bytes);
     if (!image_inspect(buf_str(bytes), bytes->len, &info) &&
         (path || !sound_inspect(buf_str(bytes), bytes->len, &info)))
         return fail(err, -EINVAL, "it is not a whole PNG, JPEG, GIF or WebP file");

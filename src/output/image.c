@@ -2,6 +2,8 @@
  * its end marker. The compressed pixels are not decoded. */
 #include "output/image.h"
 
+#define PNG_SIGNATURE "\x89PNG\r\n\x1a\n"
+
 struct image_reader {
     const uint8_t *at, *end;
 };
@@ -59,7 +61,7 @@ static bool walk_png(struct image_reader reader, struct image_info *info)
 {
     bool has_pixels = false;
 
-    if (!is(take(&reader, 8), "\x89PNG\r\n\x1a\n"))
+    if (!is(take(&reader, 8), PNG_SIGNATURE))
         return false;
     for (bool first = true;; first = false) {
         const uint8_t *header = take(&reader, 8);
@@ -80,6 +82,29 @@ static bool walk_png(struct image_reader reader, struct image_info *info)
         if (is(type, "IEND"))
             return has_pixels;
     }
+}
+
+void image_drop_damaged_metadata(struct buf *bytes)
+{
+    struct image_reader reader = { (uint8_t *)buf_str(bytes),
+                                   (uint8_t *)buf_str(bytes) + bytes->len };
+    size_t kept = strlen(PNG_SIGNATURE);
+
+    if (!is(take(&reader, kept), PNG_SIGNATURE))
+        return;
+    for (const uint8_t *header; (header = take(&reader, 8));) {
+        size_t len = big_endian(header, 4);
+        const uint8_t *crc = take(&reader, len) ? take(&reader, 4) : NULL;
+
+        if (!crc)
+            break;
+        /* A lower-case letter begins the name of a chunk that a decoder can do without. */
+        if (header[4] & 0x20 && big_endian(crc, 4) != png_crc(header + 4, 4 + len))
+            continue;
+        memmove(bytes->data + kept, header, reader.at - header);
+        kept += reader.at - header;
+    }
+    buf_set_len(bytes, kept);
 }
 
 enum {

@@ -1,7 +1,7 @@
 /* Recognises the image formats that clients show, from bytes that cannot be trusted. */
 #pragma once
 
-#include "base/util.h"
+#include "base/buf.h"
 
 /* What every client and model accepts: larger images are scaled down, or refused. */
 #define IMAGE_MAX_SIDE 2000
@@ -15,3 +15,7 @@ struct image_info {
 
 /* True for a PNG, JPEG, GIF or WebP whose structure is whole. */
 bool image_inspect(const void *bytes, size_t len, struct image_info *ret);
+
+/* Browsers skip a PNG's optional chunk whose checksum is wrong, but stricter decoders stop there.
+ */
+void image_drop_damaged_metadata(struct buf *bytes);

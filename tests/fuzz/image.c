@@ -5,9 +5,12 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
 {
+    cleanup_buf struct buf bytes = { 0 };
     struct image_info info;
 
-    if (image_inspect(data, len, &info))
+    buf_add(&bytes, data, len);
+    image_drop_damaged_metadata(&bytes);
+    if (image_inspect(data, len, &info) || image_inspect(buf_str(&bytes), bytes.len, &info))
         assert(info.width > 0 && info.height > 0 && after_prefix(info.mime_type, "image/"));
     return 0;
 }

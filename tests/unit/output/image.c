@@ -101,6 +101,30 @@ Test(image, a_png_with_any_byte_changed_is_refused)
     }
 }
 
+Test(image, only_an_optional_chunk_is_dropped_for_its_checksum)
+{
+    static const struct {
+        const char *chunk;
+        bool is_dropped;
+    } cases[] = {
+        { "\0\0\0\1sRGB\0\xae\xce\x1c\xe9", false },
+        { "\0\0\0\1sRGB\0\xae\xce\x1c\xe8", true },
+        { "\0\0\0\1IDAT\0\xae\xce\x1c\xe8", false },
+    };
+    const size_t head = 33, chunk_len = 13;
+
+    ARRAY_FOREACH(each, cases) {
+        cleanup_buf struct buf bytes = { 0 };
+
+        buf_add(&bytes, png, head);
+        buf_add(&bytes, each->chunk, chunk_len);
+        buf_add(&bytes, png + head, sizeof png - 1 - head);
+        image_drop_damaged_metadata(&bytes);
+        cr_expect_eq(bytes.len, sizeof png - 1 + (each->is_dropped ? 0 : chunk_len));
+        cr_expect_eq(memcmp(bytes.data, png, sizeof png - 1) == 0, each->is_dropped);
+    }
+}
+
 Test(image, other_files_are_refused)
 {
     static const char *const files[] = { "<svg></svg>", "GIF89a is a format;", "\xff\xd8\xff\xd9" };
