@@ -67,7 +67,7 @@ print(tools.files.read_text_file(path=path))`,
 
   it('shows an image', async () => {
     const { content } = await python('tools.everything.get_tiny_image()');
-    assert.equal(content.filter(({ type }) => type === 'image').length, 1);
+    assert.equal(content.filter(({ type }) => type === 'image').length, 1, content[0].text);
   });
 
   it("keeps the server's key", async () => {

@@ -95,6 +95,8 @@ def fit(data: bytes) -> bytes:
         try:
             image = importlib.import_module("PIL.Image").open(io.BytesIO(data))
         except OSError:
+            if data.startswith(b"\x89PNG"):  # the server drops damaged metadata, which PIL refuses
+                return data
             raise ValueError("it is not a PNG, a JPEG or another bitmap") from None
         is_small = max(image.size) <= MAX_SIDE and len(data) <= MAX_BYTES
         if is_small and image.format in CLIENT_FORMATS:
