@@ -8,7 +8,7 @@
 #include <sys/stat.h>
 #include <sys/un.h>
 
-static struct caller {
+static struct tool_caller {
     uint32_t number;
     bool has_sent_all;
     struct feed reply; /* which owns the socket */
@@ -36,7 +36,7 @@ size_t tool_socket_watch(struct pollfd *fds)
     if (listener < 0)
         return 0;
     for (size_t i = 0; i < caller_count; i++) {
-        const struct caller *caller = &callers[i];
+        const struct tool_caller *caller = &callers[i];
 
         if (caller->reply.fd < 0)
             continue;
@@ -49,7 +49,7 @@ size_t tool_socket_watch(struct pollfd *fds)
     return kept + 1;
 }
 
-static void read_request(struct caller *caller)
+static void read_request(struct tool_caller *caller)
 {
     ssize_t got = uplink_send_from(FRAME_TOOL_REQUEST, caller->number, caller->reply.fd);
 
@@ -63,7 +63,7 @@ static void accept_caller(void)
 
     if (fd < 0)
         return;
-    callers[caller_count] = (struct caller){ ++last_number, .reply.fd = fd };
+    callers[caller_count] = (struct tool_caller){ ++last_number, .reply.fd = fd };
     uplink_send(FRAME_TOOL_BEGIN, last_number, "", 0);
     read_request(&callers[caller_count++]);
 }
@@ -71,7 +71,7 @@ static void accept_caller(void)
 void tool_socket_serve(const struct pollfd *fds, size_t count)
 {
     for (size_t i = 0; i + 1 < count; i++) {
-        struct caller *caller = &callers[i];
+        struct tool_caller *caller = &callers[i];
 
         if (fds[i].revents & (POLLHUP | POLLERR)) {
             uplink_send(FRAME_TOOL_CANCEL, caller->number, "", 0);
