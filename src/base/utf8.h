@@ -7,6 +7,12 @@
 #define UTF8_REPLACEMENT "\xef\xbf\xbd"
 #define UTF8_BYTE_ORDER_MARK "\xef\xbb\xbf"
 
+/* Of the byte order mark with which the text begins, or 0. */
+static inline size_t utf8_mark_len(const char *text, size_t len)
+{
+    return len >= 3 && memcmp(text, UTF8_BYTE_ORDER_MARK, 3) == 0 ? 3 : 0;
+}
+
 /* Whether the byte lies within a character, rather than at its start. */
 static inline bool utf8_continues(char byte)
 {

@@ -6,6 +6,8 @@
 
 #define MAX_IN_FULL 4
 #define MAX_LINES 60
+#define MAX_SCORE 99999
+#define RANK_LEN 10 /* digits before each line, by which the best sort first */
 #define SUMMARY_CHARS 100
 #define DETAIL_CHARS 1500
 
@@ -63,8 +65,7 @@ const char *catalog_objection(const cJSON *entry, const cJSON *tool, bool is_on_
         return "it is not among that server's \"tools\" in the profile, where the user can add it";
     if (!patterns && (!catalog_is_read_only(tool) || has_hint(tool, "openWorldHint")))
         return "it is not marked as read-only and closed to the outside world. The user can name "
-               "it "
-               "in that server's \"tools\" in the profile";
+               "it in that server's \"tools\" in the profile";
     if (is_on_branch && !catalog_is_read_only(tool))
         return "on a branch or under review only read-only tools can be called, since no branch "
                "could hold what the others do";
@@ -158,33 +159,36 @@ void catalog_search_add(struct catalog_search *search, const char *query, const 
             search->withheld++;
             continue;
         }
-        if (!score || ++search->count > MAX_LINES)
+        if (!score)
             continue;
         buf_printf(&details, "%s\n", line.data);
         catalog_add_details(&details, tool);
         buf_add_str(&line, ": ");
         add_cut(&line, description, strcspn(description, "\n"), SUMMARY_CHARS);
-        strv_push(&search->lines, buf_take(&line));
+        strv_addf(&search->lines, "%0*zu%0*zu%s", RANK_LEN / 2, MAX_SCORE - score, RANK_LEN / 2,
+                  search->lines.len, line.data);
         if (score > search->best_score)
             strv_done(&search->details);
         search->best_score = MAX(score, search->best_score);
-        if (score == search->best_score)
+        if (score == search->best_score && search->details.len <= MAX_IN_FULL)
             strv_push(&search->details, buf_take(&details));
     }
 }
 
-void catalog_search_print(const struct catalog_search *search, struct buf *out)
+void catalog_search_print(struct catalog_search *search, struct buf *out)
 {
     bool has_details = search->details.len <= MAX_IN_FULL;
+    size_t count = search->lines.len;
 
+    strv_sort(&search->lines);
     for (size_t i = 0; has_details && i < search->details.len; i++)
         buf_printf(out, "%s\n\n", search->details.items[i]);
-    if (!has_details || search->lines.len > search->details.len)
-        STRV_FOREACH(line, &search->lines)
-            buf_printf(out, "%s\n", line);
-    if (search->count > MAX_LINES)
-        buf_printf(out, "%zu more match, so use other words.\n", search->count - MAX_LINES);
-    if (!search->count)
+    if (!has_details || count > search->details.len)
+        for (size_t i = 0; i < MIN(count, MAX_LINES); i++)
+            buf_printf(out, "%s\n", search->lines.items[i] + RANK_LEN);
+    if (count > MAX_LINES)
+        buf_printf(out, "%zu more match, so use other words.\n", count - MAX_LINES);
+    if (!count)
         buf_add_str(out, "No tool matches. With no word, all are listed.\n");
     if (search->withheld)
         buf_printf(out, "%zu more match, but may not be called here.\n", search->withheld);

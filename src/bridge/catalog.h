@@ -19,12 +19,12 @@ const char *catalog_objection(const cJSON *entry, const cJSON *tool, bool is_on_
 /* The tools that best match the words of a query. Zeroed is empty. */
 struct catalog_search {
     struct strv lines, details; /* for each, in short and in full */
-    size_t best_score, count, withheld;
+    size_t best_score, withheld;
 };
 
 void catalog_search_add(struct catalog_search *search, const char *query, const cJSON *entry,
                         const cJSON *tools, bool is_on_branch);
-void catalog_search_print(const struct catalog_search *search, struct buf *out);
+void catalog_search_print(struct catalog_search *search, struct buf *out);
 void catalog_search_done(struct catalog_search *search);
 
 /* Its description, its parameters and what it returns, as help() shows them. */

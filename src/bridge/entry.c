@@ -2,21 +2,21 @@
 
 #include "base/fd.h"
 #include "base/path.h"
-#include "base/redact.h"
+#include "bridge/secrets.h"
 
 #include <fnmatch.h>
 #include <limits.h>
 #include <sys/stat.h>
 
-#define LEAST_SECRET_LEN 6
-#define LEAST_RANDOM_LEN 16
+#define LEAST_VALUE_LEN 6 /* to blank a shorter one would garble a log */
 
 /* A server gets no other variable of ours, unless its entry asks for it. */
 static const char inherited[] =
     "HOME LANG LC_ALL LOGNAME SHELL TERM TMPDIR TZ USER XDG_CACHE_HOME XDG_CONFIG_HOME "
     "XDG_DATA_HOME XDG_RUNTIME_DIR HTTP_PROXY HTTPS_PROXY NO_PROXY http_proxy https_proxy no_proxy";
 
-/* After one of these words, a directory is code to run rather than data. */
+/* After one of these words, a directory is code to run rather than data. The first are
+ * interpreters. */
 static const char *const runs_next[] = {
     "@(node|nodejs|python*|pypy*|?(ba|da|z)sh|ruby|perl|php|deno|bun?(x)|tsx|ts-node|java|dotnet)",
     "@(np[mx]|pnp[mx]|yarn|uv?(x)|pipx|poetry|go|cargo|make|env|run|exec|dlx)",
@@ -34,7 +34,8 @@ static bool is_code_after(const char *word)
 }
 
 /* ${NAME} and ${NAME:-DEFAULT}, as in .mcp.json. */
-static int expand(const char *text, const char *workspace, struct buf *out, struct error *err)
+static int expand(const char *text, const char *workspace, struct strv *secrets, struct buf *out,
+                  struct error *err)
 {
     for (const char *open, *close; (open = strstr(text, "${")) && (close = strchr(open, '}'));
          text = close + 1) {
@@ -46,9 +47,12 @@ static int expand(const char *text, const char *workspace, struct buf *out, stru
             *usual = '\0';
 
         bool is_project = streq(name, "CLAUDE_PROJECT_DIR") || streq(name, "workspaceFolder");
-        const char *value = is_project ? workspace : env_value(name) ?: usual ? usual + 2 : NULL;
+        const char *value = is_project ? workspace
+                            : usual    ? env_value(name) ?: usual + 2
+                                       : getenv(name);
         if (!value)
             return fail(err, -ENOENT, "its entry needs $%s, which codecell was not given", name);
+        secrets_add(secrets, name, value);
         buf_printf(out, "%.*s%s", (int)(open - text), text, value);
     }
     buf_add_str(out, text);
@@ -146,8 +150,11 @@ static int check_arguments(const struct strv *argv, const struct entry_places *p
     STRV_FOREACH(word, argv) {
         cleanup_free char *option = xstrndup(word, strcspn(word, "="));
         enum reach reach = reach_in(places, word);
+        bool is_script = argv->len > 1 && word == argv->items[1] && !strchr("/-~", *word) &&
+                         strchr(word, '.') &&
+                         fnmatch(*runs_next, path_name(*argv->items), FNM_EXTMATCH) == 0;
 
-        if (streq(word, ".") || after_prefix(word, "./") || after_prefix(word, "../"))
+        if (is_script || streq(word, ".") || after_prefix(word, "./") || after_prefix(word, "../"))
             return fail(err, -EINVAL,
                         "it does not start in the workspace, so %s must be written in full", word);
         is_code |= *word == '-' && is_code_after(option);
@@ -203,22 +210,6 @@ static bool has_writable_interpreter(const struct entry_places *places, const ch
     return reach_in(places, head + 2);
 }
 
-static void add_secret(struct entry_command *command, const char *name, const char *value)
-{
-    size_t len = strlen(value);
-
-    if (len >= LEAST_SECRET_LEN)
-        strv_add(&command->values, value);
-    /* To blank an ordinary word, a path or an address would spoil results. */
-    if ((len >= LEAST_SECRET_LEN && redact_looks_secret(name, value)) ||
-        (len >= LEAST_RANDOM_LEN && !strpbrk(value, "/ "))) {
-        cleanup_json cJSON *string = cJSON_CreateString(value);
-        cleanup_free char *escaped = json_print(string);
-
-        strv_push(&command->secrets, xstrndup(escaped + 1, strlen(escaped) - 2));
-    }
-}
-
 static int read_variables(const cJSON *entry, const struct entry_places *places,
                           struct entry_command *command, struct buf *search_path, struct error *err)
 {
@@ -229,7 +220,7 @@ static int read_variables(const cJSON *entry, const struct entry_places *places,
         cleanup_buf struct buf value = { 0 };
         const char *name = variable->string;
 
-        if (expand(variable->valuestring, places->workspace, &value, err) < 0)
+        if (expand(variable->valuestring, places->workspace, &command->secrets, &value, err) < 0)
             return -EINVAL;
 
         enum reach reach = reach_in(places, buf_str(&value));
@@ -237,7 +228,9 @@ static int read_variables(const cJSON *entry, const struct entry_places *places,
             return fail(err, -EPERM, "its variable %s names a place that sandboxed code can write",
                         name);
         strv_addf(&command->env, "%s=%s", name, buf_str(&value));
-        add_secret(command, name, buf_str(&value));
+        secrets_add(&command->secrets, name, buf_str(&value));
+        if (value.len >= LEAST_VALUE_LEN)
+            strv_add(&command->values, value.data);
         if (streq(name, "PATH"))
             buf_add_str(search_path, buf_str(&value));
     }
@@ -269,12 +262,13 @@ int entry_resolve(const cJSON *entry, const struct entry_places *places, struct 
     STRV_FOREACH(word, &words) {
         cleanup_buf struct buf expanded = { 0 };
 
-        if (expand(word, places->workspace, &expanded, err) < 0)
+        if (expand(word, places->workspace, &ret->secrets, &expanded, err) < 0)
             return -EINVAL;
         strv_add(&ret->argv, buf_str(&expanded));
     }
     if (read_variables(entry, places, ret, &search_path, err) < 0)
         return -EINVAL;
+    strv_add_all(&ret->values, &ret->secrets);
 
     char *program = find_program(*ret->argv.items, buf_str(&search_path));
     if (!program)

@@ -14,8 +14,8 @@ struct entry_places {
 /* Zeroed is empty. */
 struct entry_command {
     struct strv argv, env;
-    struct strv values;  /* of the entry's own variables */
-    struct strv secrets; /* those of them that no result may show */
+    struct strv secrets; /* what no result may show */
+    struct strv values;  /* what no log may show: those, and all of its own variables */
 };
 
 /* Fills a zeroed command, which needs entry_command_done() whatever the outcome. The error is a

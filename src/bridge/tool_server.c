@@ -6,6 +6,7 @@
 #include "base/redact.h"
 #include "base/utf8.h"
 #include "base/version.h"
+#include "bridge/secrets.h"
 #include "rpc/transport.h"
 
 #include <inttypes.h>
@@ -19,8 +20,10 @@
     "\"io.modelcontextprotocol/clientCapabilities\":{},"                                           \
     "\"io.modelcontextprotocol/clientInfo\":" CLIENT_INFO
 
+#define JUNK "printed something that is not JSON-RPC on its standard output"
+
 #define START_MS 20000
-#define AFTER_JUNK_MS 3000
+#define SILENCE_MS 10000 /* after junk, or a cancellation */
 #define MAX_TOOLS 1024
 #define MAX_LIST_BYTES (4 * MIB)
 #define MAX_UNASKED_BYTES (32 * MIB) /* between two answers */
@@ -40,10 +43,12 @@ struct tool_server {
     uv_loop_t *loop;
     const cJSON *entry;
     const struct entry_places *places;
-    const char *dir;
+    const char *parent_dir;
+    bool has_missed_start; /* the last time */
 
     enum server_state state;
     struct entry_command command;
+    char *dir;
     struct child *child; /* NULL once it has exited */
     int exit_code;
     struct transport *transport, *errors;
@@ -51,9 +56,10 @@ struct tool_server {
     char *revision;
     uint64_t last_id, own_id; /* the second is of our greeting or listing */
     cJSON *tools;
-    bool are_tools_stale;
+    bool are_tools_stale, has_printed_junk;
     size_t list_bytes, unasked_bytes;
-    struct timer deadline, junk_deadline;
+    size_t unwanted_answers; /* that may still come, to pings and cancelled calls */
+    struct timer deadline, silence;
     struct request_queue waiting, sent;
     size_t in_flight;
 };
@@ -86,9 +92,12 @@ static void shut(struct tool_server *server)
         transport_free(take_ptr(server->errors));
     }
     timer_done(&server->deadline);
-    timer_done(&server->junk_deadline);
+    timer_done(&server->silence);
     entry_command_done(&server->command);
     buf_done(&server->last_words);
+    if (server->dir)
+        rmdir(server->dir);
+    free(take_ptr(server->dir));
     free(take_ptr(server->revision));
     cJSON_Delete(take_ptr(server->tools));
     server->state = SERVER_DOWN;
@@ -153,8 +162,12 @@ static double timeout_ms(const struct tool_server *server)
 
 static void on_slow_start(void *data)
 {
-    give_up(data, "did not list its tools within %g s. If it is only slow, raise its \"timeout\"",
-            MAX(START_MS, timeout_ms(data)) / 1e3);
+    struct tool_server *server = data;
+
+    server->has_missed_start = true;
+    give_up(server,
+            "%sdid not list its tools within %g s. If it is only slow, raise its \"timeout\"",
+            server->has_printed_junk ? JUNK ", and " : "", MAX(START_MS, timeout_ms(server)) / 1e3);
 }
 
 static void await_listing(struct tool_server *server, enum server_state state)
@@ -207,6 +220,7 @@ static void take_page(struct tool_server *server, const cJSON *result)
         server->own_id = send_request(server, "tools/list", member, NULL);
     } else {
         server->state = SERVER_READY;
+        server->has_missed_start = false;
         if (server->child)
             timer_stop(&server->deadline);
         advance(server);
@@ -232,12 +246,15 @@ static void take_own_answer(struct tool_server *server, struct json_piece result
 static char *describe_error(struct json_piece error)
 {
     cleanup_json cJSON *parsed = json_parse(error.text ?: "", error.len, NULL);
+    cleanup_free char *data =
+        json_get(parsed, "data") ? json_print(json_get(parsed, "data")) : NULL;
 
-    return xstrdup(json_get_string(parsed, "message") ?: "an answer with no result");
+    return xasprintf("%s%s%s", json_get_string(parsed, "message") ?: "an answer with no result",
+                     data ? " " : "", data ?: "");
 }
 
 static bool take_answer(struct tool_server *server, uint64_t id, struct json_piece result,
-                        struct json_piece error)
+                        struct json_piece error, bool is_redacted)
 {
     cleanup_free char *why = result.text ? NULL : describe_error(error);
     struct tool_request *request;
@@ -245,23 +262,31 @@ static bool take_answer(struct tool_server *server, uint64_t id, struct json_pie
     TAILQ_FOREACH(request, &server->sent, link)
         if (request->id == id)
             break;
-    if (!request && (!id || id != server->own_id))
+    /* The answer to a request that it could not read has no id. */
+    if (!id && error.text && server->in_flight == 1)
+        request = TAILQ_FIRST(&server->sent);
+    if (!request && (!id || (id != server->own_id && !server->unwanted_answers)))
         return false;
 
     server->unasked_bytes = 0;
-    timer_stop(&server->junk_deadline);
+    timer_stop(&server->silence);
     if (request) {
         take_out(request);
+        request->is_redacted = is_redacted;
         request->on_done(request, result.text, result.len, why);
         advance(server);
-    } else {
+    } else if (id == server->own_id) {
         take_own_answer(server, result, why);
+    } else {
+        server->unwanted_answers--;
     }
     return true;
 }
 
 static void take_message(struct tool_server *server, struct json_piece id, struct json_piece method)
 {
+    cleanup_json cJSON *name = json_parse(method.text, method.len, NULL);
+
     if (id.text)
         send_line(
             server, "\"id\":%.*s,%s", (int)id.len, id.text,
@@ -269,12 +294,17 @@ static void take_message(struct tool_server *server, struct json_piece id, struc
                 ? "\"result\":{}"
                 : "\"error\":{\"code\":-32601,\"message\":\"codecell offers no such thing\"}");
     server->are_tools_stale |=
-        memmem(method.text, method.len, "list_changed", strlen("list_changed")) != NULL;
+        streq(cJSON_GetStringValue(name) ?: "", "notifications/tools/list_changed");
 }
 
 static void on_junk_unanswered(void *data)
 {
-    give_up(data, "printed something that is not JSON-RPC on its standard output, and no answer");
+    give_up(data, JUNK ", and then no answer. If it is only slow, give it a \"timeout\"");
+}
+
+static void on_ping_unanswered(void *data)
+{
+    give_up(data, "has been stuck since a call was cancelled. The next call starts it again");
 }
 
 static void take_line(struct tool_server *server, const struct framed_line *line)
@@ -288,8 +318,10 @@ static void take_line(struct tool_server *server, const struct framed_line *line
     };
     struct json_piece members[MEMBER_COUNT];
     cleanup_buf struct buf safe = { 0 };
+    size_t mark = utf8_mark_len(line->text, line->len);
 
-    redact(&safe, &server->command.secrets, line->text, line->len);
+    bool is_redacted =
+        secrets_redact(&safe, &server->command.secrets, line->text + mark, line->len - mark);
     bool is_message =
         json_pick(buf_str(&safe), safe.len,
                   (const char *const[]){ "id", "method", "result", "error", NULL }, members) &&
@@ -297,14 +329,14 @@ static void take_line(struct tool_server *server, const struct framed_line *line
     if (is_message && members[METHOD].text)
         take_message(server, members[ID], members[METHOD]);
     else if (is_message && take_answer(server, strtoull(members[ID].text, NULL, 10),
-                                       members[RESULT], members[ERROR]))
+                                       members[RESULT], members[ERROR], is_redacted))
         return;
     /* Many print a banner or a log there, and work all the same. */
-    else if (!is_message && (server->in_flight || server->own_id) &&
-             !timer_is_running(&server->junk_deadline))
-        timer_start(&server->junk_deadline, server->loop, AFTER_JUNK_MS, on_junk_unanswered,
-                    server);
+    else if (!is_message && server->in_flight && !timeout_ms(server) &&
+             !timer_is_running(&server->silence))
+        timer_start(&server->silence, server->loop, SILENCE_MS, on_junk_unanswered, server);
 
+    server->has_printed_junk |= !is_message;
     server->unasked_bytes += MAX(line->len, LINE_COST);
     if (server->unasked_bytes > MAX_UNASKED_BYTES)
         give_up(server, "floods its standard output with what nobody asked for");
@@ -348,7 +380,7 @@ static void on_output(void *data)
     for (struct framed_line line;
          server->transport == transport && transport_next_line(server->transport, &line);) {
         if (line.too_long)
-            give_up(server, "sent a result of over %s. Ask it for less",
+            give_up(server, "sent a result of over %s, which ends all its calls. Ask it for less",
                     size_text(FRAMER_MAX_LINE).text);
         else
             take_line(server, &line);
@@ -387,10 +419,14 @@ static int start(struct tool_server *server, struct error *err)
 
     if (entry_resolve(server->entry, server->places, &server->command, err) < 0)
         return -EINVAL;
+    /* A new one, since a program may load what an earlier call has saved there. */
+    server->dir = path_join(server->parent_dir, "XXXXXX");
+    if (path_make_dirs(server->parent_dir) < 0 || !mkdtemp(server->dir))
+        return fail_errno(err, "cannot make a directory in %s", server->parent_dir);
     strv_add(&argv, "codecell", "__tool_server", server->dir);
     strv_add_all(&argv, &server->command.argv);
 
-    int r = path_make_dirs(server->dir) ?: open_pair(&input, &their_input) ?: open_pair(&output, &their_output) ?: open_pair(&errors, &their_errors);
+    int r = open_pair(&input, &their_input) ?: open_pair(&output, &their_output) ?: open_pair(&errors, &their_errors);
     struct child_spec spec = { CHILD_SELF, (const char *const *)argv.items,
                                (const char *const *)server->command.env.items,
                                (const int[]){ their_input, their_output, their_errors }, 3 };
@@ -400,7 +436,8 @@ static int start(struct tool_server *server, struct error *err)
 
     server->transport = transport_new(server->loop, output, input, on_output, server);
     server->errors = transport_new(server->loop, errors, errors, on_errors, server);
-    server->unasked_bytes = 0;
+    server->unasked_bytes = server->unwanted_answers = 0;
+    server->has_printed_junk = false;
     await_listing(server, SERVER_GREETING);
     server->own_id = send_request(server, "initialize",
                                   "\"protocolVersion\":\"" LEGACY "\",\"capabilities\":{},"
@@ -423,7 +460,8 @@ static struct tool_request *next_ready(const struct tool_server *server)
 
 static void advance(struct tool_server *server)
 {
-    if (server->state == SERVER_READY && server->are_tools_stale &&
+    /* One that does a thing at a time would miss the deadline for the list while it is busy. */
+    if (server->state == SERVER_READY && server->are_tools_stale && !server->in_flight &&
         !TAILQ_EMPTY(&server->waiting) && server->list_bytes == 0)
         begin_listing(server);
     for (struct tool_request *request;
@@ -434,6 +472,15 @@ static void advance(struct tool_server *server)
     /* So a list that is called stale as it is made still serves those who waited for it. */
     if (server->state == SERVER_READY)
         server->list_bytes = 0;
+}
+
+bool tool_server_prepare(struct tool_server *server)
+{
+    struct error err;
+
+    if (server->state == SERVER_DOWN && start(server, &err) < 0)
+        shut(server); /* whoever awaits it is told why */
+    return !server->has_missed_start;
 }
 
 void tool_server_await(struct tool_server *server, struct tool_request *request)
@@ -481,18 +528,23 @@ const char *tool_server_call(struct tool_server *server, struct tool_request *re
 void tool_server_cancel(struct tool_request *request)
 {
     struct tool_server *server = request->server;
+    uint64_t id = request->id;
 
-    if (!server)
+    if (server)
+        take_out(request);
+    if (!id)
         return;
-    if (request->id) {
-        send_line(server,
-                  "\"method\":\"notifications/cancelled\",\"params\":{\"requestId\":%" PRIu64 "}",
-                  request->id);
-        transport_wake(server->transport); /* for whoever waits for its place */
+    send_line(server,
+              "\"method\":\"notifications/cancelled\",\"params\":{\"requestId\":%" PRIu64 "}", id);
+    server->unwanted_answers++;
+    transport_wake(server->transport); /* for whoever waits for its place */
+    /* If it does one thing at a time and that hangs, no later call could get through. Even a
+     * refusal of the ping shows that it is not so. */
+    if (!server->in_flight) {
+        send_request(server, "ping", "", NULL);
+        server->unwanted_answers++;
+        timer_start(&server->silence, server->loop, SILENCE_MS, on_ping_unanswered, server);
     }
-    take_out(request);
-    if (!server->in_flight && !server->own_id)
-        timer_stop(&server->junk_deadline);
 }
 
 struct tool_server *tool_server_new(uv_loop_t *loop, const cJSON *entry,

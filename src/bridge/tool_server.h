@@ -22,11 +22,12 @@ struct tool_request {
 
     struct tool_server *server; /* while it waits or is in flight */
     uint64_t id;                /* once it is in flight */
+    bool is_redacted;           /* of its result */
     struct timer deadline;
     TAILQ_ENTRY(tool_request) link;
 };
 
-/* Borrows `entry`, whose key is its name, `places` and `dir`, in which it starts. */
+/* Borrows `entry`, whose key is its name, `places` and `dir`, beneath which it starts. */
 struct tool_server *tool_server_new(uv_loop_t *loop, const cJSON *entry,
                                     const struct entry_places *places, const char *dir);
 
@@ -34,6 +35,9 @@ struct tool_server *tool_server_new(uv_loop_t *loop, const cJSON *entry,
 void tool_server_free(struct tool_server *server);
 
 const cJSON *tool_server_entry(const struct tool_server *server);
+
+/* Starts it if need be. False if its last start took too long, and so may this one. */
+bool tool_server_prepare(struct tool_server *server);
 
 /* Either callback may come from within. */
 void tool_server_await(struct tool_server *server, struct tool_request *request);

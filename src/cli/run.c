@@ -31,8 +31,7 @@ static int read_code(const struct run_options *own, const char *file, struct buf
         return fail(err, r, "cannot read %s: %s", file, strerror(-r));
     if (utf8_valid_len(buf_str(code), strlen(buf_str(code))) != code->len)
         return fail(err, -EINVAL, "the code holds a NUL or is not UTF-8. Save it as UTF-8 text");
-    if (after_prefix(buf_str(code), UTF8_BYTE_ORDER_MARK))
-        buf_drop_front(code, strlen(UTF8_BYTE_ORDER_MARK));
+    buf_drop_front(code, utf8_mark_len(buf_str(code), code->len));
     return 0;
 }
 

@@ -1,6 +1,8 @@
 #include "exec/tool_calls.h"
 
+#include "base/redact.h"
 #include "base/schema.h"
+#include "base/utf8.h"
 #include "bridge/catalog.h"
 #include "bridge/result.h"
 #include "protocol/tool_call.h"
@@ -30,6 +32,16 @@ struct tool_call_from_code {
 static struct tool_call_from_code *call_of(struct tool_request *request)
 {
     return container_of(request, struct tool_call_from_code, request);
+}
+
+static struct tool_server *server_of(const struct tool_call_from_code *call)
+{
+    return call->calls->context->bridge.servers[call->server];
+}
+
+static const cJSON *entry_of(const struct tool_call_from_code *call)
+{
+    return tool_server_entry(server_of(call));
 }
 
 /* `error_type` is NULL for a success. */
@@ -90,23 +102,19 @@ static void on_done(struct tool_request *request, const char *result, size_t len
     struct tool_call_from_code *call = call_of(request);
     cleanup_buf struct buf reply = { 0 };
 
+    if (request->is_redacted)
+        run_notice(call->calls->run,
+                   "A result of %s had one of that server's secrets, and has " REDACTED
+                   " in its place.",
+                   entry_of(call)->string);
     if (!result) {
-        refuse(call, "_OTHER", "%s", why);
+        send_reply(call->calls->channel, call->number, TOOL_REPLY_ERROR, why);
+        close_call(call, "_OTHER");
         return;
     }
     bool has_worked = result_to_reply(result, len, &reply);
     send_reply(call->calls->channel, call->number, reply.data, "");
     close_call(call, has_worked ? NULL : "tool_error");
-}
-
-static struct tool_server *server_of(const struct tool_call_from_code *call)
-{
-    return call->calls->context->bridge.servers[call->server];
-}
-
-static const cJSON *entry_of(const struct tool_call_from_code *call)
-{
-    return tool_server_entry(server_of(call));
 }
 
 static bool is_on_branch(const struct tool_calls *calls)
@@ -196,9 +204,13 @@ static void search_on(struct tool_call_from_code *call)
 {
     cleanup_buf struct buf text = { 0 };
 
-    if (call->server < call->calls->context->bridge.count) {
-        tool_server_await(server_of(call), &call->request);
-        return;
+    for (; call->server < call->calls->context->bridge.count; call->server++) {
+        if (tool_server_prepare(server_of(call))) {
+            tool_server_await(server_of(call), &call->request);
+            return;
+        }
+        buf_printf(&call->problems, "The MCP server %s has yet to start.\n",
+                   entry_of(call)->string);
     }
     catalog_search_print(&call->search, &text);
     buf_add_str(&text, buf_str(&call->problems));
@@ -264,6 +276,8 @@ static void serve(struct tool_call_from_code *call)
     const char *verb = strsep(&rest, "\t");
 
     call->name = strsep(&rest, "\t") ?: "";
+    if (rest)
+        rest += utf8_mark_len(rest, strlen(rest));
     call->arguments = rest ?: "";
     /* Between JSON's tokens, either could end a line for the server and begin another request. */
     for (char *at = rest; at && (at = strpbrk(at, "\r\n"));)
@@ -273,6 +287,8 @@ static void serve(struct tool_call_from_code *call)
         refuse(call, NULL, "The request is malformed.");
     } else if (streq(verb, "find")) {
         call->request = (struct tool_request){ false, on_ready_to_search, on_unsearched };
+        for (size_t i = 0; i < call->calls->context->bridge.count; i++)
+            tool_server_prepare(call->calls->context->bridge.servers[i]); /* all at once */
         search_on(call);
     } else if (streq(verb, "list") && !*call->name) {
         answer(call, server_names(&call->calls->context->bridge));

@@ -39,6 +39,7 @@ Test(bridge, help_and_find_tools_tell_what_the_schemas_say)
     const struct reply *help = py(client, IMPORT "help(tools.shop.add_up)");
     expect_field_has(help, "stdout", "add_up(*, a: int, b=1)");
     expect_field_has(help, "stdout", "The first.");
+    expect_field_has(py(client, IMPORT "help(tools.shop)"), "stdout", "add_up, chatter");
 
     const struct reply *found = py(client, IMPORT "find_tools('numbers')");
     expect_field_has(found, "result", "tools.shop.add_up(a, b?)\nAdds two numbers.\na: {");
@@ -70,6 +71,39 @@ Test(bridge, calls_go_side_by_side_from_threads_and_tasks)
                   "4\n8\nhi 8\n");
 }
 
+Test(bridge, await_changes_no_calls_value_however_it_is_written)
+{
+    expect_stdout(py(serve_shop(""),
+                     IMPORT "import asyncio, functools\n"
+                            "say = tools.shop.say\n"
+                            "x = say(words='a')\n"
+                            "print(x + '!')\n"
+                            "tasks = [say(words='b')]\n"
+                            "for x in asyncio.as_completed(tasks): print(await x)\n"
+                            "tasks = []\n"
+                            "for words in 'cd': tasks.append(tools.shop.echo(words=words))\n"
+                            "print(*(r['words'] for r in await asyncio.gather(*tasks)))\n"
+                            "loud = functools.wraps(say)(lambda **named: say(**named).upper())\n"
+                            "print(await loud(words='e'))\n"
+                            "print(await asyncio.to_thread(lambda: asyncio.run(say(words='f'))))"),
+                  "a!\nb\nc d\nE\nf\n");
+}
+
+Test(bridge, none_leaves_an_optional_argument_out)
+{
+    expect_stdout(py(serve_shop(""), IMPORT "print(tools.shop.add_up(a=1, b=None))\n"
+                                            "print(tools.shop.echo(from_=None))"),
+                  "{'sum': 2}\n{'from': None}\n");
+}
+
+Test(bridge, a_relative_script_is_refused_with_the_fix)
+{
+    const char *entry = "{'command': '" PYTHON "', 'args': ['src/server.py']}";
+
+    expect_contains(error_of(serve(.profile = shop_profile("", entry)), "tools.shop.say()", NULL),
+                    "src/server.py must be written in full");
+}
+
 Test(bridge, calls_beyond_those_in_flight_wait_their_turn)
 {
     expect_stdout(py(serve_shop(""),
@@ -83,10 +117,10 @@ Test(bridge, bash_has_a_command)
 {
     struct client *client = serve_shop("");
 
-    expect_stdout(sh(client,
-                     "codecell-tool shop.add_up '{\"a\": 2}'\n"
-                     "printf '{\\r\\n\"words\": \"a\\\\tb\"}\\r\\n' | codecell-tool shop.say -\n"
-                     "codecell-tool --find numbers | head -1"),
+    expect_stdout(sh(client, "codecell-tool shop.add_up '{\"a\": 2}'\n"
+                             "printf '\\357\\273\\277{\\r\\n\"words\": \"a\\\\tb\"}\\r\\n' | "
+                             "codecell-tool shop.say -\n"
+                             "codecell-tool --find numbers | head -1"),
                   "{\"sum\": 3}\na\tb\ntools.shop.add_up(a, b?)\n");
     expect_fields(sh(client, "codecell-tool shop.fail"),
                   "{'exit_code': 1, 'stdout': '', 'stderr': 'codecell-tool: no such order\\n'}");

@@ -60,14 +60,56 @@ Test(bridge_faults, a_server_that_never_gets_going_says_how_and_delays_no_other)
                       tool_entry("mute", ""), tool_entry("junk", ""), tool_entry("endless", ""),
                       tool_entry("legacy", "")));
     int id = start_py(client, IMPORT "tools.mute.say()", "{'timeout': 60}");
+    int other = start_py(client, IMPORT "tools.junk.say()", "{'timeout': 60}");
 
     expect_it_works(client);
     cr_expect_null(take_message(client, fmt("{'id': %d}", id)));
-    expect_contains(error_of(client, "tools.junk.say()", NULL), "not JSON-RPC");
     expect_contains(error_of(client, "tools.endless.say()", NULL), "lists more than");
     expect_contains(error_of(client, "tools.absent.say()", NULL), "no-such-program is not on PATH");
     expect_field_has(await_reply(client, id), "error/message",
                      "did not list its tools within 20 s");
+    expect_field_has(await_reply(client, other), "error/message", "not JSON-RPC");
+
+    const struct reply *found = py(client, IMPORT "find_tools('numbers')");
+    expect_field_has(found, "result", "tools.shop.add_up");
+    expect_field_has(found, "result", "mute has yet to start");
+}
+
+Test(bridge_faults, a_stray_line_is_blamed_only_if_no_answer_follows)
+{
+    struct client *client = serve_shop("");
+
+    expect_stdout(py(client, IMPORT "print(tools.shop.chatter(seconds=4))"), "xxxx\n");
+    expect_contains(error_of(client, "tools.shop.chatter(seconds=600)", NULL), "not JSON-RPC");
+}
+
+Test(bridge_faults, a_server_that_stays_stuck_in_a_cancelled_call_is_started_again)
+{
+    struct client *client = serve(.profile = shop_profile("", tool_entry("serial", "")));
+
+    expect_it_works(client);
+    py(client, IMPORT "tools.shop.hang()", "{'timeout': 1}");
+    expect_contains(error_of(client, "tools.shop.say(words='')", NULL), "has been stuck");
+    expect_it_works(client);
+}
+
+Test(bridge_faults, late_answers_to_cancelled_calls_are_no_flood)
+{
+    expect_stdout(py(serve_shop(""), IMPORT
+                     "import asyncio\n"
+                     "pid = tools.shop.about()['pid']\n"
+                     "calls = [tools.shop.chatter(seconds=2, size=12 << 20) for _ in range(3)]\n"
+                     "try: await asyncio.wait_for(asyncio.gather(*calls), 1)\n"
+                     "except asyncio.TimeoutError: print(tools.shop.chatter(seconds=4))\n"
+                     "print(pid == tools.shop.about()['pid'])"),
+                  "xxxx\nTrue\n");
+}
+
+Test(bridge_faults, an_error_without_an_id_reaches_the_only_call_in_full)
+{
+    const char *call = "tools.shop.reject(error={'message': 'x' * 1500 + '!', 'data': [7]})";
+
+    expect_contains(error_of(serve_shop(""), call, NULL), "x! [7]");
 }
 
 Test(bridge_faults, requests_are_capped_in_size_and_number)

@@ -152,6 +152,20 @@ Test(containment_bridge, a_servers_key_reaches_no_sandbox_result_or_log)
     expect_lacks(cli("log", "--json").out, KEY);
 }
 
+Test(containment_bridge, nor_does_one_that_is_escaped_or_part_of_a_value)
+{
+    struct client *client = serve_shop(
+        ", 'env': {'DB_PASSWORD': 'gehe\u00dfmes', 'AUTH': 'Bearer " KEY "', 'PIN_KEY': '123456',"
+        " 'DB': 'postgres://me:hunter22@db/x', 'SORT_KEY': 'content', 'ORG': "
+        "'modelcontextprotocol'}");
+    const struct reply *run =
+        py(client, IMPORT "print(*tools.shop.echo(a='gehe\u00dfmes', b='" KEY "', c='hunter22',"
+                          " d=91234567, e='modelcontextprotocol').values())");
+
+    expect_stdout(run, "[redacted] [redacted] [redacted] 91234567 modelcontextprotocol\n");
+    expect_notice(run, "has [redacted] in its place");
+}
+
 Test(containment_bridge, a_server_gets_no_variable_of_ours_that_it_did_not_ask_for)
 {
     struct client *client =

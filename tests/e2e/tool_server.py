@@ -1,7 +1,7 @@
 """An MCP server on stdio for code to call: tool_server.py LOG MANNER.
 
-Each line that it reads is added to LOG. MANNER is legacy, modern, banner, junk, mute, endless or
-stubborn. Two tools are listed on each page.
+Each line that it reads is added to LOG. MANNER is legacy, modern, banner, junk, mute, endless,
+serial or stubborn. Two tools are listed on each page.
 """
 
 import json
@@ -90,6 +90,20 @@ def hang():
     time.sleep(600)
 
 
+@tool(seconds={"type": "integer"}, size={"type": "integer", "default": 4})
+def chatter(seconds, size=4):
+    with lock:
+        print("Fetching...", flush=True)
+    time.sleep(seconds)
+    return text("x" * size)
+
+
+@tool(error={"type": "object"})
+def reject(error):
+    send(id=None, error=error)
+    time.sleep(600)
+
+
 @tool()
 def die():
     print("my key is", os.environ.get("SHOP_KEY"), file=sys.stderr, flush=True)
@@ -157,12 +171,16 @@ def serve(request):
         send(id=request["id"], result={"protocolVersion": "2025-06-18", "capabilities": {}})
     elif method == "tools/list":
         send(id=request["id"], result=page(int(params.get("cursor", 0))))
+    elif method == "ping":
+        send(id=request["id"], result={})
+    elif MANNER == "serial":
+        call(request)
     else:
         threading.Thread(target=call, args=[request], daemon=True).start()
 
 
 if MANNER in ("banner", "junk"):
-    print("Starting up!", flush=True)
+    print("Starting up!\n\ufeff", end="", flush=True)
 if MANNER == "stubborn":
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     seen["child"] = subprocess.Popen(["sleep", "60"]).pid

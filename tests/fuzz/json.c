@@ -1,5 +1,6 @@
 /* Whatever the scan accepts, cJSON must parse; and what is printed must be accepted again. */
 #include "base/json.h"
+#include "base/utf8.h"
 
 #include <assert.h>
 
@@ -10,7 +11,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     cleanup_json cJSON *value = json_parse(text, size, &problem);
 
     struct json_piece id;
-    bool is_picked = json_pick(text, size, (const char *const[]){ "id", NULL }, &id);
+    size_t mark = utf8_mark_len(text, size);
+    bool is_picked = json_pick(text + mark, size - mark, (const char *const[]){ "id", NULL }, &id);
     assert(is_picked || !value);
     assert(!is_picked || !id.text || json_pick(id.text, id.len, (const char *[]){ NULL }, NULL));
     if (!value) {

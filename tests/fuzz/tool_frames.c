@@ -16,6 +16,11 @@ const cJSON *tool_server_entry(maybe_unused const struct tool_server *server)
     return entry;
 }
 
+bool tool_server_prepare(maybe_unused struct tool_server *server)
+{
+    return true;
+}
+
 void tool_server_await(maybe_unused struct tool_server *server, struct tool_request *request)
 {
     request->on_ready(request, tools);

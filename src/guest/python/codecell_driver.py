@@ -28,6 +28,7 @@ MAX_TEXT = 2 << 20
 FUTURE_FLAGS, COROUTINE_FLAG = 0x1FE0000, 0x80
 
 PID = os.getpid()
+TOOL_SOCKET = "/run/codecell/tools"  # as in protocol/tool_call.h
 RUN_DIR = os.path.dirname(__file__)
 LIBRARY_PATH = [entry for entry in sys.path if entry != RUN_DIR]
 
@@ -191,7 +192,8 @@ def compile_parts(source: bytes, name: str) -> "list[CodeType]":
     tree, source = parse(source, name, flags)
     if b"IPython" in source:
         helper("ipython").redirect_imports(tree)
-    if b"await" in source and (b"codecell" in source or "codecell" in sys.modules):
+    has_tools = (b"codecell" in source or "codecell" in sys.modules) and os.path.exists(TOOL_SOCKET)
+    if has_tools and (b"await" in source or b"asyncio" in source):
         helper("awaited").rewrite(tree)
     last = None
     if tree.body and type(tree.body[-1]) is _ast.Expr and not is_silenced(tree.body[-1], source):

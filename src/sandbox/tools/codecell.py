@@ -21,6 +21,7 @@ __all__ = ["ToolError", "find_tools", "tools"]
 # As in protocol/tool_call.h.
 SOCKET = "/run/codecell/tools"
 MAX_AT_ONCE = 128  # of one event loop's, since each takes a descriptor
+SCHEDULERS = ("gather", "create_task", "ensure_future", "wait_for", "as_completed", "run")
 TYPES = {
     "string": str,
     "integer": int,
@@ -115,6 +116,30 @@ async def ask_beside_others(request: bytes) -> Any:
     return decode(b"".join(pieces))
 
 
+def _awaitable(value: Any) -> Any:
+    """This and the next are called by code that guest/python/codecell_awaited.py has rewritten."""
+
+    async def ready() -> Any:
+        return value
+
+    return value if inspect.isawaitable(value) else ready()
+
+
+def _for_awaiting(function: Any) -> Any:
+    def schedule(*given: Any, **named: object) -> Any:
+        count = len(given) if function.__name__ == "gather" else 1
+        if function.__name__ == "as_completed":
+            return function([_awaitable(each) for each in given[0]], *given[1:], **named)
+        return function(*map(_awaitable, given[:count]), *given[count:], **named)
+
+    if not inspect.isroutine(function):
+        return function
+    if getattr(function, "itself", None) is function:  # and not a wrapper, which copies that
+        return function.aio  # type: ignore[union-attr]
+    is_of_asyncio = str(getattr(function, "__module__", "")).startswith("asyncio.")
+    return schedule if is_of_asyncio and function.__name__ in SCHEDULERS else function
+
+
 def identifier(name: str) -> str:
     plain = re.sub(r"\W|^(?=\d)|^$", "_", name)
     return plain + "_" if keyword.iskeyword(plain) else plain
@@ -143,6 +168,15 @@ def function(server: str, tool: dict[str, Any]) -> Callable[..., Any]:
         if not isinstance(whole, dict):
             raise TypeError(f"pass the arguments by name: {', '.join(names)}")
         arguments = {**whole, **{names.get(name, name): value for name, value in named.items()}}
+        for name in set(arguments).intersection(names.values()):
+            # The signature's None for an optional parameter means to leave it out.
+            is_optional = name not in (schema.get("required") or ())
+            if (
+                arguments[name] is None
+                and is_optional
+                and '"null"' not in json.dumps(schema["properties"][name])
+            ):
+                del arguments[name]
         return encode("call", f"{server}.{tool['name']}", arguments)
 
     def call(whole: Any = {}, /, **named: object) -> Any:  # noqa: B006 (never changed)
@@ -153,7 +187,7 @@ def function(server: str, tool: dict[str, Any]) -> Callable[..., Any]:
 
     call.__name__ = call.__qualname__ = identifier(tool["name"])
     call.__doc__ = tool.get("details", "This tool may not be called here.")
-    vars(call).update(__signature__=signature(schema, names), aio=aio, __codecell_aio__=aio)
+    vars(call).update(__signature__=signature(schema, names), aio=aio, itself=call)
     return call
 
 
@@ -165,6 +199,8 @@ class Server:
         listed = ask(encode("list", self.__name))
         for tool in listed:
             vars(self)[identifier(tool["name"])] = function(self.__name, tool)
+        for tool in listed:  # an exact name wins
+            vars(self)[tool["name"]] = function(self.__name, tool)
         return [identifier(tool["name"]) for tool in listed if "details" in tool]
 
     def __getattr__(self, name: str) -> Callable[..., Any]:
@@ -172,12 +208,15 @@ class Server:
             raise AttributeError(name)
         if identifier(name) not in vars(self):
             self.__dir__()
-        return vars(self).get(identifier(name)) or function(self.__name, {"name": name})
+        known = vars(self).get(name) or vars(self).get(identifier(name))
+        return known or function(self.__name, {"name": name})
 
     __getitem__ = __getattr__
 
     def __repr__(self) -> str:
-        return str(find_tools(self.__name))
+        return f"<the MCP server {self.__name}, with {', '.join(dir(self))}>"
+
+    __doc__ = property(__repr__)  # type: ignore[assignment]
 
 
 class Tools:
@@ -194,6 +233,8 @@ class Tools:
 
     def __repr__(self) -> str:
         return f"<the MCP servers {', '.join(dir(self))}>"
+
+    __doc__ = property(__repr__)  # type: ignore[assignment]
 
 
 def find_tools(words: str = "") -> Text:
