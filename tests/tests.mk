@@ -52,7 +52,7 @@ test-unprivileged: $(BUILD)/e2e-tests $(BUILD)/codecell
 	@$(TEST_ENV) sh tests/unprivileged.sh '$(ONLY)' $<
 
 test-sanitized:
-	$(MAKE) $(SANITIZED_BUILD) test
+	$(MAKE) $(SANITIZED_BUILD) test$(PART:%=-%)
 
 # Criterion cannot start under TSan, so ordinary tests drive the instrumented binary.
 test-threads: $(BUILD)/e2e-tests
