@@ -194,3 +194,10 @@ void json_add_strings(cJSON *object, const char *key, const struct strv *strings
             object, key,
             cJSON_CreateStringArray((const char *const *)strings->items, (int)strings->len));
 }
+
+char *json_quote(const char *text)
+{
+    cleanup_json cJSON *string = cJSON_CreateString(text);
+
+    return json_print(string);
+}

@@ -50,6 +50,7 @@ struct json_piece {
 /* Checks as json_parse() does, but for any number of values, and builds nothing. For each of
  * `keys`, which end in NULL, it gives that member of a top-level object as it is spelt there. */
 bool json_pick(const char *text, size_t len, const char *const *keys, struct json_piece *ret);
+bool json_is_valid(const char *text, size_t len); /* that check alone */
 bool json_piece_is(struct json_piece piece, const char *spelling);
 
 /* Members by exact name; `object` may be NULL or no object. NULL if absent or of another type. */
@@ -72,6 +73,7 @@ cJSON *json_echo(const cJSON *value);
 /* On one line, and always valid UTF-8: marked NULs and surrogates become escapes again, and other
  * stray bytes U+FFFD. The caller frees it. */
 char *json_print(const cJSON *value);
+char *json_quote(const char *text); /* the same for a string */
 
 /* A JSON file compiled into the binary; a missing or broken one is a bug, and aborts. */
 cJSON *json_embedded(const char *path);

@@ -345,6 +345,11 @@ bool json_pick(const char *text, size_t len, const char *const *keys, struct jso
     return peek(&s) < 0;
 }
 
+bool json_is_valid(const char *text, size_t len)
+{
+    return json_pick(text, len, (const char *const[]){ NULL }, NULL);
+}
+
 bool json_piece_is(struct json_piece piece, const char *spelling)
 {
     return piece.text && piece.len == strlen(spelling) &&

@@ -52,6 +52,14 @@ const char *path_within(const char *path, const char *dir)
     return *rest == '/' ? rest + 1 : NULL;
 }
 
+bool path_within_any(const char *path, const struct strv *dirs)
+{
+    STRV_FOREACH(dir, dirs)
+        if (path_within(path, dir))
+            return true;
+    return false;
+}
+
 const char *path_home(void)
 {
     static char *home;

@@ -1,7 +1,7 @@
 /* Paths on the host. Strings returned are the caller's unless const. */
 #pragma once
 
-#include "base/util.h"
+#include "base/strv.h"
 
 #define PATH_MAX_LINKS 40 /* the most symlinks that the kernel follows in one path */
 
@@ -14,6 +14,7 @@ char *path_normalise(const char *path);
 
 /* For normalised paths: `path` relative to `dir` ("" if they are equal), or NULL if outside it. */
 const char *path_within(const char *path, const char *dir);
+bool path_within_any(const char *path, const struct strv *dirs);
 
 /* $HOME, else the account's, with symlinks resolved. */
 const char *path_home(void);

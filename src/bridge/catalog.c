@@ -141,6 +141,22 @@ static size_t score_of(const struct strv *words, const char *signature, const ch
     return score;
 }
 
+/* One more than is shown in full is enough to tell that too many are as good. */
+static void keep_if_best(struct catalog_search *search, size_t score, const char *signature,
+                         const cJSON *tool)
+{
+    struct buf details = { 0 };
+
+    if (score > search->best_score)
+        strv_done(&search->details);
+    search->best_score = MAX(score, search->best_score);
+    if (score < search->best_score || search->details.len > MAX_IN_FULL)
+        return;
+    buf_printf(&details, "%s\n", signature);
+    catalog_add_details(&details, tool);
+    strv_push(&search->details, buf_take(&details));
+}
+
 void catalog_search_add(struct catalog_search *search, const char *query, const cJSON *entry,
                         const cJSON *tools, bool is_on_branch)
 {
@@ -150,7 +166,7 @@ void catalog_search_add(struct catalog_search *search, const char *query, const 
     strv_split(&words, query, " ,*_-.");
     cJSON_ArrayForEach(tool, tools) {
         const char *description = json_get_string(tool, "description") ?: "";
-        cleanup_buf struct buf line = { 0 }, details = { 0 };
+        cleanup_buf struct buf line = { 0 };
 
         add_signature(&line, entry, tool);
 
@@ -161,17 +177,11 @@ void catalog_search_add(struct catalog_search *search, const char *query, const 
         }
         if (!score)
             continue;
-        buf_printf(&details, "%s\n", line.data);
-        catalog_add_details(&details, tool);
+        keep_if_best(search, score, line.data, tool);
         buf_add_str(&line, ": ");
         add_cut(&line, description, strcspn(description, "\n"), SUMMARY_CHARS);
         strv_addf(&search->lines, "%0*zu%0*zu%s", RANK_LEN / 2, MAX_SCORE - score, RANK_LEN / 2,
                   search->lines.len, line.data);
-        if (score > search->best_score)
-            strv_done(&search->details);
-        search->best_score = MAX(score, search->best_score);
-        if (score == search->best_score && search->details.len <= MAX_IN_FULL)
-            strv_push(&search->details, buf_take(&details));
     }
 }
 

@@ -59,14 +59,6 @@ static int expand(const char *text, const char *workspace, struct strv *secrets,
     return 0;
 }
 
-static bool is_writable(const struct entry_places *places, const char *real)
-{
-    STRV_FOREACH(dir, &places->writable)
-        if (path_within(real, dir))
-            return true;
-    return false;
-}
-
 enum reach {
     REACH_NONE,
     REACH_DIRECTORY, /* it is one that code can write in, and is reached through no link there */
@@ -86,7 +78,7 @@ static enum reach reach_of(const struct entry_places *places, const char *path, 
 
         if (lstat(next, &st) < 0)
             st.st_mode = 0;
-        if (is_writable(places, real) && (!S_ISDIR(st.st_mode) || streq(name, "..")))
+        if (path_within_any(real, &places->writable) && (!S_ISDIR(st.st_mode) || streq(name, "..")))
             return REACH_STEERED;
         if (S_ISLNK(st.st_mode) && readlink(next, target, sizeof target - 1) > 0) {
             cleanup_free char *rest =
@@ -97,9 +89,9 @@ static enum reach reach_of(const struct entry_places *places, const char *path, 
         free(real);
         real = take_ptr(next);
     }
-    return !is_writable(places, real) ? REACH_NONE
-           : S_ISDIR(st.st_mode)      ? REACH_DIRECTORY
-                                      : REACH_STEERED;
+    return !path_within_any(real, &places->writable) ? REACH_NONE
+           : S_ISDIR(st.st_mode)                     ? REACH_DIRECTORY
+                                                     : REACH_STEERED;
 }
 
 /* Of each path within a word, which may be an option, a list or a line for a shell. A directory

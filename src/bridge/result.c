@@ -56,15 +56,13 @@ bool result_to_reply(const char *result, size_t len, struct buf *reply)
         return false;
     }
 
-    /* As a JSON string, since a C string cannot hold all that the text may. */
-    cleanup_json cJSON *string = cJSON_CreateString(buf_str(&text));
     cleanup_free char *listed = json_print(media), *spelt = NULL;
     buf_printf(reply, TOOL_REPLY_VALUE "%s\n", listed);
     if (has_structure)
         buf_add(reply, structured->text, structured->len);
-    else if (json_pick(buf_str(&text), text.len, keys + MEMBER_COUNT, NULL))
+    else if (json_is_valid(buf_str(&text), text.len))
         buf_add(reply, text.data, text.len);
     else
-        buf_add_str(reply, spelt = json_print(string));
+        buf_add_str(reply, spelt = json_quote(buf_str(&text)));
     return true;
 }

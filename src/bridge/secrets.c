@@ -41,16 +41,14 @@ static bool redact_string(struct buf *out, const struct strv *secrets, const cha
     size_t len = strlen(text);
     cleanup_buf struct buf safe = { 0 };
 
-    if (nesting < MAX_NESTING && strchr(text, '"') &&
-        json_pick(text, len, (const char *[]){ NULL }, NULL))
+    if (nesting < MAX_NESTING && strchr(text, '"') && json_is_valid(text, len))
         redact_strings(&safe, secrets, text, text + len, nesting + 1);
     else
         redact(&safe, secrets, text, len);
     if (streq(buf_str(&safe), text))
         return false;
 
-    cleanup_json cJSON *changed = cJSON_CreateString(buf_str(&safe));
-    cleanup_free char *spelt = json_print(changed);
+    cleanup_free char *spelt = json_quote(buf_str(&safe));
     buf_add_str(out, spelt);
     return true;
 }

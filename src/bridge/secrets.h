@@ -4,7 +4,7 @@
 #include "base/buf.h"
 #include "base/strv.h"
 
-/* Adds the value of a variable or an option if it looks like a secret, and any secret within it. */
+/* Adds the value of a variable if it looks like a secret, and any secret within it. */
 void secrets_add(struct strv *secrets, const char *name, const char *value);
 
 /* Copies JSON, with each secret redacted in its strings however they are escaped. Returns whether

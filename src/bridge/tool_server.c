@@ -512,8 +512,7 @@ static void on_slow_call(void *data)
 const char *tool_server_call(struct tool_server *server, struct tool_request *request,
                              const char *tool, const char *arguments, const char *traceparent)
 {
-    cleanup_json cJSON *name = cJSON_CreateString(tool);
-    cleanup_free char *spelt = json_print(name);
+    cleanup_free char *spelt = json_quote(tool);
     cleanup_free char *members = xasprintf("\"name\":%s,\"arguments\":%s", spelt, arguments);
 
     request->server = server;

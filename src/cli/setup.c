@@ -139,8 +139,7 @@ static void remark_on_setup(const struct setup *setup)
         printf("Its own shell is off. These still act outside the sandbox: %s.\n", outside);
     else if (setup->is_exclusive)
         puts("No setting is known that turns its own terminal off, so that and its other tools "
-             "still "
-             "act outside the sandbox.");
+             "still act outside the sandbox.");
     else if (outside && setup->report.len)
         puts("With --exclusive, its own shell is turned off too.");
     if (setup->project && outside)

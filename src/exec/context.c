@@ -191,10 +191,7 @@ bool context_hides(struct context *context, const char *absolute)
 
     if (context_guards(context, NULL, &guards, &ignored) < 0)
         return true;
-    STRV_FOREACH(hidden, &guards.hidden)
-        if (path_within(absolute, hidden))
-            return true;
-    return false;
+    return path_within_any(absolute, &guards.hidden);
 }
 
 uint64_t context_guard_generation(const struct context *context)

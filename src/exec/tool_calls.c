@@ -295,8 +295,7 @@ static void serve(struct tool_call_from_code *call)
     } else if (streq(verb, "list")) {
         call->request = (struct tool_request){ false, on_ready_to_list, on_done };
         await_named(call, '\0');
-    } else if (rest[strspn(rest, " \t")] != '{' ||
-               !json_pick(rest, strlen(rest), (const char *[]){ NULL }, NULL)) {
+    } else if (rest[strspn(rest, " \t")] != '{' || !json_is_valid(rest, strlen(rest))) {
         refuse(call, NULL, "The arguments must be one JSON object, such as {\"count\": 2}.");
     } else {
         call->request = (struct tool_request){ true, on_ready_to_call, on_done };

@@ -260,14 +260,6 @@ static void show_real(struct git_view *view, const char *name, const char *place
               kept_path(view, common, name));
 }
 
-static bool is_within_any(const char *path, const struct strv *dirs)
-{
-    STRV_FOREACH(dir, dirs)
-        if (path_within(path, dir))
-            return true;
-    return false;
-}
-
 int git_view_guard(struct git_view *view, struct guard_paths *guards, struct error *err)
 {
     struct git_views *views = view->views;
@@ -279,7 +271,7 @@ int git_view_guard(struct git_view *view, struct guard_paths *guards, struct err
         const char *path = pathmap_path(text);
 
         if (!is_covered(views, path) &&
-            (!path_within(path, views->options.root) || is_within_any(path, &guards->read_only)))
+            (!path_within(path, views->options.root) || path_within_any(path, &guards->read_only)))
             strv_add(&guards->hidden, path);
     }
     if (!place->common)

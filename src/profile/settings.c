@@ -109,7 +109,7 @@ static void read_records(struct profile *profile)
 
 static void read_languages(struct profile *profile)
 {
-    const cJSON *languages = json_get(profile->resolved, "languages"), *entry, *word;
+    const cJSON *languages = json_get(profile->resolved, "languages"), *entry;
 
     profile->languages = xcalloc(cJSON_GetArraySize(languages), sizeof *profile->languages);
     cJSON_ArrayForEach(entry, languages) {
@@ -119,8 +119,7 @@ static void read_languages(struct profile *profile)
 
         if (cJSON_IsString(command))
             strv_split(&language.command, command->valuestring, " ");
-        cJSON_ArrayForEach(word, command)
-            strv_add(&language.command, word->valuestring);
+        json_get_strings(command, &language.command);
         /* Which is how a profile takes away a language that it inherits. */
         if (!language.command.len)
             continue;

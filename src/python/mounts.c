@@ -29,10 +29,7 @@ static bool is_provided(const struct probe *probe, const char *path)
     ARRAY_FOREACH(dir, system_dirs)
         if (path_within(path, *dir))
             return true;
-    STRV_FOREACH(prefix, &probe->python->prefixes)
-        if (path_within(path, prefix))
-            return true;
-    return probe_in_workspace(probe, path);
+    return path_within_any(path, &probe->python->prefixes) || probe_in_workspace(probe, path);
 }
 
 static void add_prefix(struct probe *probe, const char *path)

@@ -222,10 +222,7 @@ static bool is_writable(const struct plan *plan, const char *path)
 {
     const struct mount *mount = plan_mount_at(plan, path);
 
-    STRV_FOREACH(guarded, &plan->guards.read_only)
-        if (path_within(path, guarded))
-            return false;
-    return mount && mount->kind == MOUNT_WRITE;
+    return mount && mount->kind == MOUNT_WRITE && !path_within_any(path, &plan->guards.read_only);
 }
 
 static int check_arrangement(const struct plan *plan, const struct plan_inputs *inputs,

@@ -65,9 +65,7 @@ static cJSON *parse_text(const struct buf *text, maybe_unused struct error *err)
 
 static char *text_spelling(const struct buf *text, maybe_unused const struct strv *keys)
 {
-    cleanup_json cJSON *whole = parse_text(text, NULL);
-
-    return json_print(whole);
+    return json_quote(buf_str(text));
 }
 
 static void set_text(struct buf *text, maybe_unused const struct strv *keys, const char *spelling)

@@ -137,8 +137,8 @@ static void set(struct buf *text, const struct strv *keys, const char *value)
     } else if (old) {
         document_splice(text, span_of(&layout, old).start, end_of(&layout, old), value);
     } else {
-        cleanup_json cJSON *key = cJSON_CreateString(keys->items[keys->len - 1]);
-        cleanup_free char *spelt = json_print(key), *member = xasprintf("%s: %s", spelt, value);
+        cleanup_free char *key = json_quote(keys->items[keys->len - 1]);
+        cleanup_free char *member = xasprintf("%s: %s", key, value);
 
         add_member(text, &layout, document_find(layout.tree, keys, keys->len - 1), member);
     }

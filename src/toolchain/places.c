@@ -34,17 +34,9 @@ char *place_respell(const char *path)
     return rest ? path_join(path_home(), rest) : take_ptr(normal);
 }
 
-static bool is_within_any(const char *path, const struct strv *dirs)
-{
-    STRV_FOREACH(dir, dirs)
-        if (path_within(path, dir))
-            return true;
-    return false;
-}
-
 bool place_is_mounted(const struct finder *finder, const char *path)
 {
-    return is_within_any(path, &finder->mounted);
+    return path_within_any(path, &finder->mounted);
 }
 
 static bool expand(const struct finder *finder, const char *text, unsigned depth,
@@ -191,7 +183,7 @@ char *place_resolve(struct finder *finder, const char *path)
 {
     cleanup_free char *real = realpath(path, NULL);
 
-    if (!real || is_within_any(real, &finder->untrusted))
+    if (!real || path_within_any(real, &finder->untrusted))
         return NULL;
     if (streq(real, path))
         return take_ptr(real);

@@ -20,14 +20,6 @@ static bool is_absent(const cJSON *property, const cJSON *value)
     return !value || cJSON_IsNull(value);
 }
 
-static void add_strings(struct strv *list, const cJSON *strings)
-{
-    const cJSON *item;
-
-    cJSON_ArrayForEach(item, strings)
-        strv_add(list, item->valuestring);
-}
-
 /* Each of these three returns NULL if the text is no such thing. */
 
 static cJSON *choice_from_text(const cJSON *property, const char *text)
@@ -125,8 +117,8 @@ static int refuse_near_misses(const cJSON *schema, const cJSON *arguments, const
     const cJSON *argument;
 
     schema_keys(schema, &names);
-    add_strings(&names, json_get(schema, "x-reserved"));
-    add_strings(&required, json_get(schema, "required"));
+    json_get_strings(json_get(schema, "x-reserved"), &names);
+    json_get_strings(json_get(schema, "required"), &required);
 
     cJSON_ArrayForEach(argument, arguments) {
         if (!is_unknown(schema, argument))

@@ -142,14 +142,6 @@ static void add_remedy(struct buf *notice, const struct context *context, const 
         buf_add_str(notice, " If it is theirs, they can add it to \"mounts\" in the profile.");
 }
 
-static bool is_granted(const struct context *context, const char *path)
-{
-    STRV_FOREACH(dir, &context->granted.grants.of[GRANT_PATH])
-        if (path_within(path, dir))
-            return true;
-    return false;
-}
-
 static char *explain_path(struct context *context, const struct run *run, const char *word)
 {
     cleanup_free char *expanded = path_expand_home(word);
@@ -159,7 +151,8 @@ static char *explain_path(struct context *context, const struct run *run, const 
     bool is_linked = !streq(named, path);
     struct buf notice = { 0 };
 
-    if (run->session && !run->new_session && is_granted(context, path))
+    if (run->session && !run->new_session &&
+        path_within_any(path, &context->granted.grants.of[GRANT_PATH]))
         return xstrdup("A directory that was granted after this session began is not in it. Use "
                        "a new session, or none.");
     if (is_mounted(context, path) || (*expanded != '/' && !context->workspace) ||

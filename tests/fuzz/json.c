@@ -14,7 +14,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     size_t mark = utf8_mark_len(text, size);
     bool is_picked = json_pick(text + mark, size - mark, (const char *const[]){ "id", NULL }, &id);
     assert(is_picked || !value);
-    assert(!is_picked || !id.text || json_pick(id.text, id.len, (const char *[]){ NULL }, NULL));
+    assert(!is_picked || !id.text || json_is_valid(id.text, id.len));
     if (!value) {
         assert(problem.cause && problem.line >= 1 && problem.column >= 1);
         return 0;

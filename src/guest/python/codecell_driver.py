@@ -192,8 +192,9 @@ def compile_parts(source: bytes, name: str) -> "list[CodeType]":
     tree, source = parse(source, name, flags)
     if b"IPython" in source:
         helper("ipython").redirect_imports(tree)
-    has_tools = (b"codecell" in source or "codecell" in sys.modules) and os.path.exists(TOOL_SOCKET)
-    if has_tools and (b"await" in source or b"asyncio" in source):
+    may_use_tools = b"codecell" in source or "codecell" in sys.modules
+    may_await = b"await" in source or b"asyncio" in source
+    if may_use_tools and may_await and os.path.exists(TOOL_SOCKET):
         helper("awaited").rewrite(tree)
     last = None
     if tree.body and type(tree.body[-1]) is _ast.Expr and not is_silenced(tree.body[-1], source):

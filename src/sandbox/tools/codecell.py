@@ -197,10 +197,9 @@ class Server:
 
     def __dir__(self) -> list[str]:
         listed = ask(encode("list", self.__name))
-        for tool in listed:
-            vars(self)[identifier(tool["name"])] = function(self.__name, tool)
-        for tool in listed:  # an exact name wins
-            vars(self)[tool["name"]] = function(self.__name, tool)
+        made = {tool["name"]: function(self.__name, tool) for tool in listed}
+        vars(self).update({identifier(name): call for name, call in made.items()})
+        vars(self).update(made)  # an exact name wins
         return [identifier(tool["name"]) for tool in listed if "details" in tool]
 
     def __getattr__(self, name: str) -> Callable[..., Any]:
