@@ -58,6 +58,10 @@ static const char *what_is_writable(const struct context *context, const struct 
 {
     const struct profile *profile = context->profile;
 
+    STRV_FOREACH(dir, &context->granted.grants.of[GRANT_PATH])
+        if (strstr(buf_str(evidence), dir))
+            return "A directory that the user has granted is read-only. Copy what must change into "
+                   "the workspace or /tmp.";
     if (names_toolchain(context, evidence))
         return "The user's toolchains and their environments are read-only. Install into the "
                "project or under ~/.local, or make a new environment; those last across calls.";

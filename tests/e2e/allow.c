@@ -65,6 +65,7 @@ TestBothKinds(allow, a_directory_reaches_new_sandboxes_and_shows_later_edits)
     expect_fields(sh(client, cat, IN_SESSION), "{'status': 'error'}");
     cr_expect_eq(cli("allow", "--path", "~/My Data/").status, 0);
     expect_stdout(sh(client, cat), "1");
+    expect_notice(sh(client, "touch ~/My\\ Data/b"), "has granted is read-only");
     expect_notice(sh(client, cat, IN_SESSION), "Use a new session");
 
     put_file(data, "2");
