@@ -37,6 +37,14 @@ use_client() {
     callers_path=$state/bin:$callers_path
 }
 
+# Writes $state/runsc, if gVisor is installed. On recent kernels Debian's runsc mistakes every
+# network namespace for the host's, and starts only without a network.
+wrap_runsc() {
+    [[ -x /usr/bin/runsc ]] || return
+    printf '#!/bin/sh\nexec /usr/bin/runsc --network=none "$@"\n' >"$state/runsc"
+    chmod 755 "$state/runsc"
+}
+
 set_up_namespaces codecell-test "$state"
 # shellcheck source=/dev/null
 . "$setup"

@@ -31,6 +31,8 @@ END
     if [[ $name == podman-rootless ]]; then
         use_test_user
         TEST_PASS=XDG_RUNTIME_DIR
+    elif wrap_runsc; then
+        printf '[engine.runtimes]\nrunsc = ["%s"]\n' "$state/runsc" >>/etc/containers/containers.conf
     fi
     load_images "${as_user[@]}" podman load --input
 }
