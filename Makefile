@@ -32,10 +32,11 @@ ALL_CFLAGS = $(LANGUAGE) $(WARNINGS) $(HARDENING) $(LIBRARY_CFLAGS) $(CPPFLAGS) 
 ALL_LDFLAGS = -pie -Wl,-z,relro,-z,now,-z,noexecstack,--as-needed $(CFLAGS) $(LDFLAGS)
 LDLIBS = $(LIBRARY_LIBS) -lm
 
-SOURCES := $(sort $(wildcard src/*/*.c))
+SOURCES := $(filter-out src/static_guest/%,$(sort $(wildcard src/*/*.c)))
 EMBEDDED := $(sort $(wildcard schemas/*.json schemas/tools/*.json profiles/*.json profiles/*/*.json \
-	src/sandbox/*.apparmor src/sandbox/*.json src/sandbox/*.py src/sandbox/*.cjs src/guest/python/*.py \
-	src/guest/bash/* src/guest/node/* src/sandbox/tools/*.py src/sandbox/tools/*.cjs)) $(BUILD)/statx.so
+	src/sandbox/*.apparmor src/sandbox/*.json src/remote/*.json src/sandbox/*.py src/sandbox/*.cjs src/guest/python/*.py \
+	src/guest/bash/* src/guest/node/* src/sandbox/tools/*.py src/sandbox/tools/*.cjs)) $(BUILD)/statx.so \
+	$(BUILD)/static-guest
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 
 .PHONY: all demo deps libraries install uninstall clean always
@@ -65,6 +66,25 @@ $(BUILD)/obj/embedded_files.o: src/base/embed.sh $(EMBEDDED) $(BUILD)/flags.stam
 $(BUILD)/statx.so: src/sandbox/preload/statx.c $(BUILD)/flags.stamp
 	@$(CC) $(LANGUAGE) $(WARNINGS) $(filter --sysroot%,$(CFLAGS)) -O2 -fPIC -shared -nostartfiles -s \
 		-Wl,-z,noseparate-code -o $@ $<
+
+# The guest for images, which may have any C library or none. It links only what it uses of these,
+# and has no sanitizer. Only a dynamic program can look up a user, so that must not be among it.
+GUEST_SOURCES := $(sort $(wildcard src/static_guest/*.c src/guest/*.c src/protocol/*.c)) \
+	$(patsubst %,src/base/%.c,beneath buf dir error fd pass path pathmap procfs strv utf8 util) \
+	src/limits/proc_sample.c src/net/address.c src/net/host.c src/net/port_table.c
+GUEST_CFLAGS = $(LANGUAGE) $(WARNINGS) $(HARDENING) $(LIBRARY_CFLAGS) $(filter --sysroot%,$(CFLAGS)) -O2 \
+	-ffunction-sections -fdata-sections
+
+$(BUILD)/obj/static/%.o: %.c $(BUILD)/flags.stamp
+	@mkdir -p $(@D)
+	@$(CC) $(GUEST_CFLAGS) $(if $(WERROR),-Werror) -MMD -MP -c -o $@ $<
+
+$(BUILD)/static-guest: $(patsubst %.c,$(BUILD)/obj/static/%.o,$(GUEST_SOURCES)) src/base/embed.sh \
+		$(filter src/guest/%,$(EMBEDDED)) $(BUILD)/files.stamp
+	@echo "LD $@"
+	@BUILD=$(BUILD) sh src/base/embed.sh $(filter src/guest/%,$^) >$(BUILD)/obj/static/embedded_files.c
+	@$(CC) $(GUEST_CFLAGS) -static-pie -s -Wl,-z,relro,-z,now,-z,noexecstack,--gc-sections,--wrap=getpwuid \
+		-o $@ $(filter %.o,$^) $(BUILD)/obj/static/embedded_files.c
 
 # No file's time shows that a flag changed or a file went, so these hold the lists themselves
 # and are written only when they differ.

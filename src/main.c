@@ -10,6 +10,7 @@
 #include "guest/tool_command.h"
 #include "layer/layers.h"
 #include "output/search.h"
+#include "remote/helper.h"
 #include "sandbox/guard.h"
 #include "sandbox/launch.h"
 #include "sandbox/runtime.h"
@@ -45,6 +46,8 @@ static const struct subcommand {
     { "__system", system_main },
     { "__git", gitsync_main },
     { "__tool_server", supervisor_main },
+    { "__container", container_helper_main },
+    { "__pod", pod_helper_main },
     { "__tool", tool_command_main },
 };
 

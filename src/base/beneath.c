@@ -7,7 +7,8 @@
 #include <linux/openat2.h>
 #include <sys/syscall.h>
 
-int open_beneath(int dir, const char *path, int flags, mode_t mode)
+/* Weak, for the static guest to replace. */
+__attribute__((weak)) int open_beneath(int dir, const char *path, int flags, mode_t mode)
 {
     struct open_how how = {
         .flags = flags | O_CLOEXEC | O_NOFOLLOW | (flags & O_PATH ? 0 : O_NONBLOCK | O_NOCTTY),

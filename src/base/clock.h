@@ -9,6 +9,13 @@ static inline int64_t timespec_ns(struct timespec time)
     return (int64_t)((uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec);
 }
 
+static inline struct timespec timespec_of_ns(int64_t ns)
+{
+    int64_t fraction = (ns % 1000000000 + 1000000000) % 1000000000;
+
+    return (struct timespec){ ns / 1000000000 - (ns % 1000000000 < 0), fraction };
+}
+
 static inline int64_t timespec_us(struct timespec time)
 {
     return (int64_t)time.tv_sec * 1000000 + time.tv_nsec / 1000;

@@ -73,3 +73,10 @@ int procfs_mapped_bytes(uint64_t *ret)
     *ret = strtoull(statm, NULL, 10) * sysconf(_SC_PAGESIZE);
     return 0;
 }
+
+bool procfs_leads_namespace(const char *status)
+{
+    const char *pids = strstr(status, "\nNSpid:");
+
+    return pids && after_prefix(strchrnul(pids + 1, '\n') - 2, "\t1");
+}

@@ -24,6 +24,9 @@ uint64_t procfs_value(const char *text, const char *key);
 /* Field `number` of a process's stat file, counted as in proc(5), from 4 on; 0 if it has none. */
 uint64_t procfs_stat_field(const char *text, unsigned number);
 
+/* Whether a process's status file shows it to be process 1 of a PID namespace. */
+bool procfs_leads_namespace(const char *status);
+
 /* Adds the names in a directory that start with a digit: processes, threads or descriptors. */
 int procfs_list_numbers(int dir, const char *path, size_t max, struct strv *names);
 

@@ -200,6 +200,16 @@ const struct branch_view *branch_view(const struct branch *branch)
     return branch->view;
 }
 
+const char *branch_state_dir(const struct branch *branch)
+{
+    return branch->dir.path;
+}
+
+void branches_forgo_overlays(struct branches *branches)
+{
+    branches->options.forgoes_overlays = true;
+}
+
 const char *branch_git_view(const struct branch *branch)
 {
     return branch->git_view;

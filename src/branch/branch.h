@@ -19,6 +19,7 @@ struct branches_options {
     struct history *history;
     const struct profile *profile;
     const struct identity *identity;
+    bool forgoes_overlays;
 
     /* A branch is being applied or discarded, here or by another process: every sandbox on it must
      * be ended, and the branch released. Comes from the loop. */
@@ -31,6 +32,9 @@ struct branches *branches_new(uv_loop_t *loop, const struct branches_options *op
 
 /* Each branch must have been released. Free it before its workspace and history. Accepts NULL. */
 void branches_free(struct branches *branches);
+
+/* New ones are then copies, which need no mount. */
+void branches_forgo_overlays(struct branches *branches);
 
 struct branch;
 
@@ -56,6 +60,9 @@ struct branch_view {
     int root;      /* an O_PATH descriptor of the same directory */
 };
 const struct branch_view *branch_view(const struct branch *branch);
+
+/* Its own directory, for the journal of a transaction on its view. */
+const char *branch_state_dir(const struct branch *branch);
 
 /* Its name for git_view_acquire(). */
 const char *branch_git_view(const struct branch *branch);

@@ -101,7 +101,8 @@ int mount_helper_start(uv_loop_t *loop, const struct branches_options *options,
         [1 + HELPER_NAME] = name,
         [1 + HELPER_ROOT] = options->root,
         [1 + HELPER_PROFILE] = options->profile->name,
-        [1 + HELPER_NEW_KIND] = overlay_is_wanted() ? "overlay" : "copy",
+        [1 + HELPER_NEW_KIND] =
+            overlay_is_wanted() && !options->forgoes_overlays ? "overlay" : "copy",
     };
     struct child_spec spec = {
         .path = CHILD_SELF,

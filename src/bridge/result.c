@@ -66,3 +66,31 @@ bool result_to_reply(const char *result, size_t len, struct buf *reply)
         buf_add_str(reply, spelt = json_quote(buf_str(&text)));
     return true;
 }
+
+static void add_plain_field(struct buf *plain, const char *text)
+{
+    for (; *text; text++)
+        if (*text != '\t' && *text != '\n')
+            buf_add_char(plain, *text);
+    buf_add_char(plain, '\t');
+}
+
+void result_make_plain(const char *reply, struct buf *plain)
+{
+    const char *listed = after_prefix(reply, TOOL_REPLY_VALUE), *value = strchr(listed ?: "", '\n');
+    const cJSON *item;
+
+    if (!value++) {
+        buf_add_str(plain, reply);
+        return;
+    }
+
+    cleanup_json cJSON *media = json_parse(listed, value - listed, NULL);
+    cleanup_json cJSON *string = *value == '"' ? json_parse(value, strlen(value), NULL) : NULL;
+    buf_add_str(plain, TOOL_REPLY_VALUE);
+    cJSON_ArrayForEach(item, media) {
+        add_plain_field(plain, json_get_string(item, "mimeType"));
+        add_plain_field(plain, json_get_string(item, "data"));
+    }
+    buf_printf(plain, "\n%s", cJSON_GetStringValue(string) ?: value);
+}

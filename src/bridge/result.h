@@ -5,3 +5,6 @@
 
 /* `result` is valid JSON. Returns whether the tool succeeded. */
 bool result_to_reply(const char *result, size_t len, struct buf *reply);
+
+/* The form of a reply that TOOL_PLAIN asks for. */
+void result_make_plain(const char *reply, struct buf *plain);

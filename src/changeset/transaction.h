@@ -66,6 +66,7 @@ enum step_check {
 
 struct step {
     struct content want;
+    int64_t mtime_ns; /* that a file is to have, or 0 for now */
     enum step_check check;
     struct content expected;  /* for CHECK_CONTENT */
     struct tree_entry status; /* for CHECK_STATUS; once planned, what was found */
@@ -84,8 +85,8 @@ typedef int step_source_fn(void *data, const struct step *step, struct error *er
 
 struct transaction {
     int root;
-    const struct rule_snapshot *rules;
-    struct pathmap steps; /* of struct step */
+    const struct rule_snapshot *rules; /* or NULL for none */
+    struct pathmap steps;              /* of struct step */
 
     /* What to do about a step that cannot be taken without loss: leave it out, or else refuse all.
      * Where an unsaved file is in the way of a saved one, or `is_forced`, it is renamed instead. */

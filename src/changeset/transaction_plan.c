@@ -68,8 +68,8 @@ bool dir_will_be_empty(int root, const char *path, const struct pathmap *steps)
 
 static bool is_guarded(const struct transaction *transaction, const char *path, mode_t mode)
 {
-    return rule_snapshot_names(transaction->rules, path, mode) ||
-           rule_snapshot_encloses(transaction->rules, path);
+    return transaction->rules && (rule_snapshot_names(transaction->rules, path, mode) ||
+                                  rule_snapshot_encloses(transaction->rules, path));
 }
 
 static bool is_as_expected(const struct transaction *transaction, const struct step *step,
@@ -91,6 +91,8 @@ static bool is_as_expected(const struct transaction *transaction, const struct s
 static bool is_needless(const struct transaction *transaction, const struct step *step,
                         const struct stat *st)
 {
+    if (step->mtime_ns && step->mtime_ns != timespec_ns(st->st_mtim))
+        return false;
     return path_holds(transaction->root, pathmap_path(step), &step->want) ||
            (S_ISDIR(st->st_mode) && S_ISDIR(step->want.mode) && !step->expected.skip &&
             !is_as_expected(transaction, step, st));

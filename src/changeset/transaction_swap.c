@@ -184,6 +184,11 @@ static int stage(struct transaction *transaction, const struct step *step, struc
                                      : make_file(&new, source, &step->want,
                                                  transaction->steps.count <= MAX_FLUSHED_SINGLY);
     }
+    if (r == 0 && step->mtime_ns)
+        utimensat(
+            new.dir, new.name,
+            (const struct timespec[]){ { .tv_nsec = UTIME_OMIT }, timespec_of_ns(step->mtime_ns) },
+            AT_SYMLINK_NOFOLLOW);
     r = r ?: hand_over(&new);
     return r < 0 ? complain(step, r, err) : 0;
 }
@@ -217,7 +222,12 @@ static int leave(const struct transaction *transaction, const struct step *step)
         (S_ISDIR(st.st_mode) && !dir_will_be_empty(transaction->root, path, NULL)) ||
         is_being_written(&own, step))
         return -EEXIST;
-    return move(&own, &old);
+
+    int r = move(&own, &old);
+    /* An overlay cannot rename a directory of its lower layer. This one has only caches left. */
+    if (r == -EXDEV && S_ISDIR(st.st_mode))
+        r = mkdirat(old.dir, old.name, S_IRWXU) < 0 ? -errno : path_remove_tree(own.dir, own.name);
+    return r;
 }
 
 static int arrive(const struct transaction *transaction, const struct step *step)

@@ -1,5 +1,6 @@
 #include "cli/app.h"
 
+#include "remote/backends.h"
 #include "sandbox/local_backend.h"
 #include "tools/reply.h"
 
@@ -27,6 +28,15 @@ static void raise_descriptor_limit(void)
     }
 }
 
+static backend_new_fn *backend_for(const struct profile *profile)
+{
+    const struct runtime_traits *traits = &runtime_of(profile)->traits;
+
+    if (!traits->has_image)
+        return local_backend_new;
+    return traits->copies_files ? kubernetes_backend_new : container_backend_new;
+}
+
 int app_open(struct app *app, struct profile *profile, const char *workspace, const char *state_dir,
              const struct toolbox_options *tools, struct error *err)
 {
@@ -50,7 +60,7 @@ int app_open(struct app *app, struct profile *profile, const char *workspace, co
         uv_signal_start(&app->signals[i], on_signal, signals[i]);
     }
     app->engine =
-        engine_new(context_new(&app->loop, profile, workspace, state_dir, local_backend_new));
+        engine_new(context_new(&app->loop, profile, workspace, state_dir, backend_for(profile)));
     app->toolbox = toolbox_new(app->engine, tools);
     return 0;
 }
@@ -89,7 +99,7 @@ int app_open_as_asked(struct app *app, const struct options *options, struct too
     if (r < 0)
         return r;
     engine_context(app->engine)->alias = settings_find_alias(options, workspace);
-    if (!options->workspace)
+    if (!options->workspace && !runtime_of(profile)->traits.copies_files)
         engine_context(app->engine)->top = monorepo_find(workspace);
     granted_refresh(engine_context(app->engine));
     r = read_toolchains(app, err);

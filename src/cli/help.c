@@ -33,7 +33,8 @@ static const char help[] =
     "  --allow-host HOST[:PORT]  let code reach this host; repeat it for more\n"
     "  --wait SECONDS            how long before a call answers \"running\" (default: 50)\n"
     "  --text-only               send no structuredContent, for clients that hide images\n"
-    "  --runtime NAME            bubblewrap (the default) or gvisor (experimental)\n"
+    "  --runtime NAME            bubblewrap (the default), container, kubernetes or gvisor\n"
+    "  --image NAME              the image for the container and kubernetes runtimes\n"
     "  --help, --version\n"
     "\n"
     "`run` exits with the code's own status, 124 on a timeout, 125 if it could not run.\n";

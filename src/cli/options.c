@@ -82,10 +82,15 @@ struct options options_parse(int argc, char **argv, const struct flag *own, int 
     struct options options = { .operands = argv + 1 };
     bool wants_help = false, flags_have_ended = false;
     struct flag flags[MAX_FLAGS + 1] = {
-        { "help", 'h', .is_set = &wants_help },          { "profile", .value = &options.profile },
-        { "workspace", .value = &options.workspace },    { "python", .value = &options.python },
-        { "allow-host", .values = &options.allow_host }, { "wait", .value = &options.wait },
-        { "runtime", .value = &options.runtime },        { "client", .value = &options.client },
+        { "help", 'h', .is_set = &wants_help },
+        { "profile", .value = &options.profile },
+        { "workspace", .value = &options.workspace },
+        { "python", .value = &options.python },
+        { "allow-host", .values = &options.allow_host },
+        { "wait", .value = &options.wait },
+        { "runtime", .value = &options.runtime },
+        { "client", .value = &options.client },
+        { "image", .value = &options.image },
         { "text-only", .is_set = &options.text_only },
     };
 
@@ -162,6 +167,8 @@ void options_repeat(const struct options *options, struct strv *words)
         strv_add(words, "--wait", options->wait);
     if (options->runtime)
         strv_add(words, "--runtime", options->runtime);
+    if (options->image)
+        strv_add(words, "--image", options->image);
     if (options->text_only)
         strv_add(words, "--text-only");
 }

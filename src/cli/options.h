@@ -21,7 +21,8 @@ struct flag {
 };
 
 struct options {
-    const char *profile, *workspace, *python, *wait, *runtime, *client; /* as given, or NULL */
+    const char *profile, *workspace, *python, *wait, *runtime, *image,
+        *client; /* as given, or NULL */
     struct words allow_host;
     bool text_only;
     char **operands; /* within argv */

@@ -15,6 +15,29 @@ static void replace(char **setting, char *value)
     *setting = value;
 }
 
+static int choose_image(const struct options *options, struct profile *profile, struct error *err)
+{
+    const struct runtime *runtime = runtime_of(profile);
+    const char *image =
+        options->image ?: json_get_string(json_get(profile->resolved, runtime->name), "image");
+
+    if (!runtime->traits.has_image)
+        return options->image
+                   ? fail(err, -EINVAL, "--image needs --runtime container or --runtime kubernetes")
+                   : 0;
+    if (!image || !*image)
+        return fail(err, -EINVAL,
+                    "the %1$s runtime needs an image. Pass --image NAME, or set \"%1$s.image\" in "
+                    "the profile",
+                    runtime->name);
+    profile->image = xstrdup(image);
+    /* Its programs are the image's, and a commit could not come back from a copy. */
+    profile->toolchains.are_all = false;
+    strv_done(&profile->toolchains.names);
+    profile->workspace.git_commits &= !runtime->traits.copies_files;
+    return 0;
+}
+
 int settings_load_profile(const struct options *options, struct profile **ret, struct error *err)
 {
     const struct runtime *runtime = NULL;
@@ -33,8 +56,12 @@ int settings_load_profile(const struct options *options, struct profile **ret, s
     if (runtime)
         replace(&profile->runtime, xstrdup(runtime->name));
     strv_add_array(&profile->network.allow, options->allow_host.items);
-    *ret = profile;
-    return 0;
+    r = choose_image(options, profile, err);
+    if (r < 0)
+        profile_free(profile);
+    else
+        *ret = profile;
+    return r;
 }
 
 static char *workspace_as_asked(const struct options *options)

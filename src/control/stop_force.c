@@ -25,12 +25,9 @@ static struct listed_process look_at(pid_t pid)
 
     read_file(AT_FDCWD, path, MAX_STATUS_BYTES, &status);
 
-    const char *pids = strstr(buf_str(&status), "\nNSpid:");
-    if (!pids)
-        return (struct listed_process){ 0 };
     return (struct listed_process){
-        .parent = (pid_t)procfs_value(status.data, "PPid:"),
-        .leads_namespace = after_prefix(strchrnul(pids + 1, '\n') - 2, "\t1"),
+        .parent = (pid_t)procfs_value(buf_str(&status), "PPid:"),
+        .leads_namespace = procfs_leads_namespace(buf_str(&status)),
     };
 }
 
@@ -43,6 +40,18 @@ static bool is_sandbox_of(pid_t pid, pid_t server)
     for (int i = 1; i < MAX_GENERATIONS && process.parent > 0 && process.parent != server; i++)
         process = look_at(process.parent);
     return process.parent == server;
+}
+
+/* The helper behind a container or a pod, which ends that when it is asked to end. */
+static bool is_helper_of(pid_t pid, pid_t server)
+{
+    cleanup_free char *path = xasprintf("/proc/%d/cmdline", pid);
+    char line[64] = "";
+
+    procfs_read(AT_FDCWD, path, line, sizeof line);
+
+    const char *role = streq(line, "codecell") ? line + sizeof "codecell" : "";
+    return (streq(role, "__container") || streq(role, "__pod")) && look_at(pid).parent == server;
 }
 
 /* While the connection is open the server lives, and its pid cannot be another's. */
@@ -59,10 +68,12 @@ static int kill_if_sandbox(pid_t pid, pid_t server, int connection)
 
     if (pidfd < 0)
         return pidfd == -EMFILE || pidfd == -ENOSYS ? pidfd : 0;
-    if (!is_sandbox_of(pid, server) || !is_open(connection))
+
+    int signal = is_sandbox_of(pid, server) ? SIGKILL : is_helper_of(pid, server) ? SIGTERM : 0;
+    if (!signal || !is_open(connection))
         return 0;
 
-    int r = pidfd_signal(pidfd, SIGKILL);
+    int r = pidfd_signal(pidfd, signal);
     return r == -ESRCH ? 0 : r ?: 1;
 }
 

@@ -3,9 +3,9 @@
 #include "base/clock.h"
 #include "base/fd.h"
 #include "egress/listener.h"
-#include "egress/port_table.h"
 #include "egress/publish.h"
 #include "net/http.h"
+#include "net/port_table.h"
 
 /* So many targets are always reported when first seen, whatever the flood. */
 #define MAX_REMEMBERED 256
@@ -14,7 +14,7 @@
 /* A listener inside the sandbox: the proxy's, or one that leads to a service on the host. */
 struct entrance {
     struct listener listener; /* stays closed if it could not be opened */
-    bool is_proxy, is_new;
+    bool is_proxy, is_new, is_open;
     TAILQ_ENTRY(entrance) link;
 };
 
@@ -27,12 +27,14 @@ struct report_budget {
 struct gateway {
     struct proxy *proxy;
     struct sandbox *sandbox;
+    struct link *link; /* if it has one, which then listens in our place */
     struct connection_owner owner;
     TAILQ_HEAD(, entrance) entrances;
     struct socket_request request;
     uint64_t generation;         /* of the rules that those follow */
     struct publisher *publisher; /* once the first request has been answered */
     int port_table;
+    bool lacks_ports;
     struct strv problems; /* sentences that the next scan gives */
     struct report_budget allowed, denied;
     const struct gateway_events *events;
@@ -118,15 +120,23 @@ static void on_accepted(struct listener *listener, int fd)
         turn_away(gateway, entrance, fd);
 }
 
-static void add_entrance(struct gateway *gateway, const struct host *local, bool is_proxy)
+static struct entrance *find_entrance(const struct gateway *gateway, const struct host *local)
 {
     struct entrance *entrance;
 
     TAILQ_FOREACH(entrance, &gateway->entrances, link)
         if (entrance->listener.local.port == local->port &&
             streq(entrance->listener.local.name, local->name))
-            return;
-    entrance = xnew(struct entrance);
+            break;
+    return entrance;
+}
+
+static void add_entrance(struct gateway *gateway, const struct host *local, bool is_proxy)
+{
+    if (find_entrance(gateway, local))
+        return;
+
+    struct entrance *entrance = xnew(struct entrance);
     *entrance = (struct entrance){ { *local, on_accepted, gateway }, is_proxy, .is_new = true };
     TAILQ_INSERT_TAIL(&gateway->entrances, entrance, link);
 }
@@ -141,22 +151,61 @@ static void remove_entrance(struct gateway *gateway, struct entrance *entrance)
         while (connections_have_room(gateway->proxy, &gateway->owner) &&
                (fd = listener_accept(listener)) >= 0)
             on_accepted(listener, fd);
+    if (gateway->link && entrance->is_open)
+        link_listen(gateway->link, &listener->local, false);
     listener_close(listener);
     TAILQ_REMOVE(&gateway->entrances, entrance, link);
     free(entrance);
 }
 
-static int open_entrance(struct gateway *gateway, struct entrance *entrance, int fd)
+static void note_opening(struct gateway *gateway, struct entrance *entrance, int r)
 {
-    int r = listener_open(&entrance->listener, gateway->proxy->loop, fd);
-
     if (r < 0 && r != -EAFNOSUPPORT)
         strv_addf(&gateway->problems,
                   "The user's %s is allowed, but cannot appear in this sandbox: %s. Use another "
                   "session.",
                   host_text(&entrance->listener.local).text, uv_strerror(r));
     entrance->is_new = false;
+    entrance->is_open = r == 0;
+}
+
+static int open_entrance(struct gateway *gateway, struct entrance *entrance, int fd)
+{
+    int r = listener_open(&entrance->listener, gateway->proxy->loop, fd);
+
+    note_opening(gateway, entrance, r);
     return entrance->is_proxy && fd >= 0 ? r : 0;
+}
+
+static void on_link_accepted(void *data, const struct host *local, int fd)
+{
+    struct entrance *entrance = find_entrance(data, local);
+
+    if (entrance)
+        on_accepted(&entrance->listener, fd);
+    else
+        close(fd);
+}
+
+static void on_link_unable(void *data, const struct host *local, int error)
+{
+    struct entrance *entrance = find_entrance(data, local);
+
+    if (entrance && entrance->is_open)
+        note_opening(data, entrance, error == -EADDRNOTAVAIL ? -EAFNOSUPPORT : error ?: -EIO);
+}
+
+/* There is nothing to wait for, since the guest takes its frames in order. */
+static void listen_through_link(struct gateway *gateway)
+{
+    struct entrance *entrance;
+
+    TAILQ_FOREACH(entrance, &gateway->entrances, link) {
+        if (entrance->is_new) {
+            link_listen(gateway->link, &entrance->listener.local, true);
+            note_opening(gateway, entrance, 0);
+        }
+    }
 }
 
 static void on_sockets(struct socket_request *request, const int *fds, const char *why)
@@ -200,6 +249,10 @@ int gateway_sync(struct gateway *gateway)
         return -EINPROGRESS;
     if (gateway->generation != gateway->proxy->generation)
         match_rules(gateway);
+    if (gateway->link) {
+        listen_through_link(gateway);
+        return 0;
+    }
     TAILQ_FOREACH(entrance, &gateway->entrances, link)
         if (entrance->is_new && count < ARRAY_LEN(families))
             families[count++] = address_family(&entrance->listener.local.address);
@@ -215,15 +268,20 @@ static void on_port(void *data, const struct host *local)
     const struct entrance *entrance;
 
     TAILQ_FOREACH(entrance, &gateway->entrances, link)
-        if (entrance->listener.wire.poll && entrance->listener.local.port == local->port)
+        if (entrance->is_open && entrance->listener.local.port == local->port)
             return;
     publisher_note_port(gateway->publisher, local);
 }
 
 void gateway_scan(struct gateway *gateway, struct strv *notices)
 {
-    if (gateway->port_table >= 0 && port_table_read(gateway->port_table, on_port, gateway) < 0) {
-        close_fd(&gateway->port_table);
+    int r = gateway->lacks_ports       ? 0
+            : gateway->link            ? link_list_ports(gateway->link, on_port, gateway)
+            : gateway->port_table >= 0 ? port_table_read(gateway->port_table, on_port, gateway)
+                                       : 0;
+
+    if (r < 0) {
+        gateway->lacks_ports = true;
         strv_add(&gateway->problems,
                  "No port of this sandbox can be published: code listens on thousands, or the "
                  "kernel lacks the module tcp_diag.");
@@ -243,11 +301,13 @@ bool gateway_holds_connection(const struct gateway *gateway)
 struct gateway *gateway_new(struct egress *egress, struct sandbox *sandbox,
                             const struct gateway_events *events, void *data)
 {
+    static const struct link_network_events link_events = { on_link_accepted, on_link_unable };
     struct gateway *gateway = xnew(struct gateway);
 
     *gateway = (struct gateway){
         .proxy = &egress->proxy,
         .sandbox = sandbox,
+        .link = sandbox_link(sandbox),
         .owner = { on_connection, judge },
         .request.on_made = on_sockets,
         .port_table = -1,
@@ -255,6 +315,10 @@ struct gateway *gateway_new(struct egress *egress, struct sandbox *sandbox,
         .data = data,
     };
     TAILQ_INIT(&gateway->entrances);
+    if (gateway->link) {
+        link_watch_network(gateway->link, &link_events, gateway);
+        gateway->publisher = publisher_new(gateway->proxy, &gateway->owner, sandbox);
+    }
     if (profile_has_proxy(egress->proxy.profile))
         add_entrance(gateway, &egress->address, true);
     return gateway;
@@ -267,6 +331,8 @@ void gateway_free(struct gateway *gateway)
     if (!gateway)
         return;
     sandbox_abandon_request(&gateway->request);
+    if (gateway->link)
+        link_watch_network(gateway->link, NULL, NULL);
     TAILQ_FOREACH_SAFE(entrance, &gateway->entrances, link, next)
         remove_entrance(gateway, entrance);
     publisher_free(gateway->publisher);

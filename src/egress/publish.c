@@ -51,19 +51,27 @@ static void visit_free(struct visit *visit)
     free(visit);
 }
 
+/* Takes over `inside`, which is negative if there is no way in. */
+static void finish_visit(struct visit *visit, int inside)
+{
+    struct publisher *publisher = visit->publisher;
+    cleanup_fd int fd = inside;
+
+    if (fd >= 0 && proxy_publishes(publisher->proxy, visit->inside.port))
+        connection_join(publisher->proxy, publisher->owner, take_fd(&visit->fd), take_fd(&fd),
+                        visit->inside.port);
+    visit_free(visit);
+}
+
 static void on_socket(struct socket_request *request, const int *fds, maybe_unused const char *why)
 {
     struct visit *visit = container_of(request, struct visit, request);
-    struct publisher *publisher = visit->publisher;
     cleanup_fd int fd = fds ? *fds : -1;
     union socket_address peer;
     socklen_t len = address_to_socket(&visit->inside.address, visit->inside.port, &peer);
 
-    if (proxy_publishes(publisher->proxy, visit->inside.port) &&
-        (connect(fd, &peer.any, len) == 0 || errno == EINPROGRESS))
-        connection_join(publisher->proxy, publisher->owner, take_fd(&visit->fd), take_fd(&fd),
-                        visit->inside.port);
-    visit_free(visit);
+    finish_visit(visit,
+                 connect(fd, &peer.any, len) == 0 || errno == EINPROGRESS ? take_fd(&fd) : -1);
 }
 
 static void on_accepted(struct listener *listener, int fd)
@@ -77,7 +85,9 @@ static void on_accepted(struct listener *listener, int fd)
     *visit = (struct visit){ publisher, { on_socket }, port->inside, fd };
     LIST_INSERT_HEAD(&publisher->visits, visit, link);
     publisher->owner->connection_count++;
-    if (!has_room || sandbox_make_sockets(publisher->sandbox, &family, 1, &visit->request) < 0)
+    if (has_room && sandbox_link(publisher->sandbox))
+        finish_visit(visit, link_connect(sandbox_link(publisher->sandbox), &port->inside));
+    else if (!has_room || sandbox_make_sockets(publisher->sandbox, &family, 1, &visit->request) < 0)
         visit_free(visit);
 }
 

@@ -146,6 +146,13 @@ void context_refresh_python(struct context *context)
     bool had_one = context->python.path;
     uint64_t digest = 0;
 
+    /* What an image has cannot be looked for, so the guest tries its PATH. */
+    if (context->profile->image) {
+        if (!had_one)
+            context->python = (struct python){ xstrdup(context->profile->python.path ?: "python3"),
+                                               .origin = "the image" };
+        return;
+    }
     STRV_FOREACH(dir, others)
         digest = hash_mix(digest, hash_text(dir));
     if (had_one && digest == context->python_dirs && python_is_current(&context->python))

@@ -186,6 +186,18 @@ static int settle_state_dir(struct context *context, struct error *err)
     return MIN(context->stand_in_lock, 0);
 }
 
+/* What was installed under one image need not work under another. */
+static int make_home(struct context *context, struct error *err)
+{
+    const struct profile *profile = context->profile;
+    cleanup_free char *key =
+        profile->image ? xasprintf("%s %s %s", profile->name, profile->runtime, profile->image)
+                       : NULL;
+
+    return state_make_home(context->own_dir, key ?: profile->name, &context->identity,
+                           &context->home, err);
+}
+
 int context_open(struct context *context, struct error *err)
 {
     if (context->home_tree)
@@ -197,8 +209,7 @@ int context_open(struct context *context, struct error *err)
 
     context->identity = identity_for(context->root);
     if (!context->home)
-        r = state_make_home(context->own_dir, context->profile->name, &context->identity,
-                            &context->home, err);
+        r = make_home(context, err);
     if (r == 0 && !context->workspace && context->profile->workspace.mode != WORKSPACE_NONE)
         r = open_workspace(context, err);
     if (r == 0 && context->workspace && context->top && !context->monorepo)

@@ -200,6 +200,11 @@ void engine_list_obstacles(const struct engine *engine, const struct run *run, s
         strv_add(ids, other->id);
 }
 
+const char *engine_run_progress(const struct run *run)
+{
+    return runner_progress(run->runner);
+}
+
 void engine_peek_run(struct run *run)
 {
     run->left_running_at = run->left_running_at ?: now_ms();

@@ -62,3 +62,6 @@ void engine_answer(struct engine *engine, struct run *run, const struct host *ta
 /* These two end a queued run, and tell its watchers, before they return. */
 void engine_stop(struct engine *engine, struct run *run);
 void engine_close_session(struct engine *engine, struct session *session);
+
+/* As runner_progress(). */
+const char *engine_run_progress(const struct run *run);

@@ -37,6 +37,7 @@ struct instance {
     enum instance_state reached; /* the last before INSTANCE_FAILED */
     bool is_awaited;
     bool must_guard_again;
+    bool must_push;        /* once for each time that it is awaited */
     bool has_stale_layers; /* which its next call must see to */
     char *failure;
     struct context_listener listener;
@@ -52,6 +53,7 @@ struct instance {
     struct sandbox *sandbox;
     struct activity *activity; /* once code may have run in it */
     struct gateway *gateway;
+    struct replica *replica; /* if its runtime copies files */
     char *python;
     uint64_t software_generation, layer_generation, git_generation, guard_generation;
 
@@ -90,9 +92,15 @@ static void give_up(struct instance *instance, const char *why)
         timer_start(&instance->timer, instance->context->loop, 0, report_failure, instance);
 }
 
+static const struct runtime_traits *traits_of(const struct instance *instance)
+{
+    return &instance->context->backend->runtime->traits;
+}
+
+/* An engine mounts guards by their paths, so code must not have moved any of them meanwhile. */
 static void on_settled(void *data)
 {
-    advance(data);
+    (traits_of(data)->guards_at_start ? catch_up : advance)(data);
 }
 
 static void on_frame(void *data, const struct frame *frame)
@@ -163,9 +171,21 @@ static int await_branch(struct instance *instance)
         return 0;
     if (!instance->hold.on_open) {
         instance->hold.on_open = on_branch_open;
+        if (traits_of(instance)->guards_at_start)
+            branches_forgo_overlays(instance->context->branches);
         branch_acquire(instance->context->branches, instance->branch_name, &instance->hold);
     }
     return -EINPROGRESS;
+}
+
+/* Adds those that do not come from the plan. */
+static int list_guards(struct instance *instance, struct guard_paths *guards, struct error *err)
+{
+    int r = context_guards(instance->context, instance->hold.branch, guards, err);
+    if (r == 0 && instance->git_view)
+        r = git_view_guard(instance->git_view, guards, err);
+    instance->guard_generation = context_guard_generation(instance->context);
+    return r;
 }
 
 static int start(struct instance *instance, struct error *err)
@@ -187,13 +207,18 @@ static int start(struct instance *instance, struct error *err)
         instance->git_view =
             git_view_acquire(context->git_views,
                              instance->hold.branch ? branch_git_view(instance->hold.branch) : NULL);
-    return sandbox_start(context->backend, &instance->plan, &events, instance, &instance->sandbox,
-                         err);
+    if (traits_of(instance)->guards_at_start)
+        r = list_guards(instance, &instance->plan.guards, err);
+    instance->must_push = true;
+    return r
+               ?: sandbox_start(context->backend, &instance->plan, &events, instance,
+                                &instance->sandbox, err);
 }
 
 static void drop_sandbox(struct instance *instance)
 {
     gateway_free(take_ptr(instance->gateway));
+    replica_free(take_ptr(instance->replica));
     if (instance->activity)
         activity_retire(take_ptr(instance->activity));
     else
@@ -228,16 +253,16 @@ static int guard(struct instance *instance, bool is_first, struct error *err)
     cleanup(guard_paths_done) struct guard_paths guards = { .plan =
                                                                 is_first ? &instance->plan : NULL };
 
+    instance->must_guard_again = false;
+    if (traits_of(instance)->guards_at_start)
+        return 0;
+
     strv_add_all(&guards.read_only, &instance->plan.guards.read_only);
     strv_add_all(&guards.hidden, &instance->plan.guards.hidden);
-    int r = context_guards(context, instance->hold.branch, &guards, err);
-    if (r == 0 && instance->git_view)
-        r = git_view_guard(instance->git_view, &guards, err);
-    if (r < 0)
+    int r = list_guards(instance, &guards, err);
+    if (r < 0 || traits_of(instance)->copies_files)
         return r;
 
-    instance->guard_generation = context_guard_generation(context);
-    instance->must_guard_again = false;
     python_layers_guard(context, &guards);
     instance->has_stale_layers = guards.layers_are_stale;
     if (!has_late_mounts(guards.plan) && !guards.read_only.len && !guards.hidden.len &&
@@ -249,6 +274,64 @@ static int guard(struct instance *instance, bool is_first, struct error *err)
     };
     sandbox_guard(instance->sandbox, context->workspace ? &anchor : NULL, &guards);
     return 0;
+}
+
+static int open_replica(struct instance *instance)
+{
+    const struct context *context = instance->context;
+    struct branch *branch = instance->hold.branch;
+
+    return replica_new(
+        &(struct replica_options){
+            .loop = context->loop,
+            .link = sandbox_link(instance->sandbox),
+            .max_growth = context->profile->limits.disk,
+            .workspace = context->workspace,
+            .root = context->root,
+            .root_fd = context->workspace ? context_root_fd(context, branch) : -1,
+            .branch_tree = branch ? branch_tree(branch) : NULL,
+            .journal_dir = branch ? branch_state_dir(branch) : context->own_dir,
+            .is_writable = profile_writes_workspace(context->profile),
+            .home = context->home,
+            .home_inside = instance->plan.home,
+            .home_tree = context->home_tree,
+        },
+        &instance->replica);
+}
+
+/* If the sandbox is ending, it has the better explanation. */
+static void on_pushed(void *data, const struct replica_report *report)
+{
+    struct instance *instance = data;
+
+    if (!report->failure)
+        advance(instance);
+    else if (sandbox_is_settled(instance->sandbox))
+        give_up(instance, report->failure);
+}
+
+/* 0 once it has the files as they were when it was last awaited. */
+static int push_files(struct instance *instance, struct error *err)
+{
+    cleanup(guard_paths_done) struct guard_paths guards = { 0 };
+
+    if (!traits_of(instance)->copies_files)
+        return 0;
+
+    int r = instance->replica ? 0 : open_replica(instance);
+    if (r < 0)
+        return fail(err, r, "cannot send the workspace to the sandbox: %s", strerror(-r));
+    if (replica_is_busy(instance->replica))
+        return -EINPROGRESS;
+
+    uint64_t stamp = context_guard_generation(instance->context) +
+                     (instance->git_view ? git_view_stamp(instance->git_view) : 0);
+    bool is_due = instance->must_push && replica_is_behind(instance->replica, stamp);
+    instance->must_push = false;
+    if (!is_due || (r = list_guards(instance, &guards, err)) < 0)
+        return r;
+    replica_push(instance->replica, &guards, stamp, on_pushed, instance);
+    return -EINPROGRESS;
 }
 
 /* 0 once it has the listeners that the rules call for. */
@@ -321,15 +404,19 @@ static bool must_stay_cold(const struct instance *instance)
 /* For when the sandbox is no longer what it should be, and cannot be made so. */
 static bool retire_if_unfit(struct instance *instance)
 {
-    bool cannot_be_guarded = instance_is_warm(instance) && has_stale_guards(instance) &&
-                             instance->plan.runtime->traits.has_fixed_mounts;
+    if (!instance->sandbox)
+        return false;
+
+    const struct runtime_traits *traits = traits_of(instance);
+    bool cannot_be_guarded = (instance_is_warm(instance) || traits->guards_at_start) &&
+                             has_stale_guards(instance) && traits->has_fixed_mounts;
 
     if (instance->state == INSTANCE_USED && cannot_be_guarded)
         give_up(instance, "a protected file was created or replaced, and this runtime can protect "
                           "it only in a new sandbox");
-    else if (instance->state == INSTANCE_WARM && cannot_be_guarded)
+    else if (cannot_be_guarded)
         start_over(instance, "its guards are out of date");
-    else if (instance->state > INSTANCE_NEW && instance->state < INSTANCE_USED &&
+    else if (instance->state < INSTANCE_USED &&
              instance->layer_generation != instance->context->python_layers.generation)
         start_over(instance, "an environment has a new layer");
     else if (instance->state == INSTANCE_WARM && must_stay_cold(instance))
@@ -378,8 +465,8 @@ static int take_step(struct instance *instance, struct error *err)
             set_state(instance, INSTANCE_COLD, NULL);
         return r;
     case INSTANCE_COLD:
-        if (must_stay_cold(instance))
-            return -EINPROGRESS;
+        if ((r = push_files(instance, err)) < 0 || must_stay_cold(instance))
+            return r ?: -EINPROGRESS;
         warm_up(instance);
         set_state(instance, INSTANCE_WARM, NULL);
         return 0;
@@ -388,6 +475,8 @@ static int take_step(struct instance *instance, struct error *err)
             return r;
         if (!instance->is_awaited || !sandbox_has_guest(instance->sandbox))
             return -EINPROGRESS;
+        if ((r = push_files(instance, err)) < 0)
+            return r;
         if (instance->state == INSTANCE_WARM)
             set_state(instance, INSTANCE_USED, NULL);
         follow_activity(instance);
@@ -500,7 +589,7 @@ void instance_await(struct instance *instance)
     instance->must_guard_again |= instance->has_stale_layers;
     granted_refresh(instance->context);
     context_recheck(instance->context);
-    instance->is_awaited = true;
+    instance->is_awaited = instance->must_push = true;
     catch_up(instance);
 }
 
@@ -528,6 +617,16 @@ void instance_scan_ports(struct instance *instance, struct strv *notices)
 {
     if (instance->gateway)
         gateway_scan(instance->gateway, notices);
+}
+
+struct replica *instance_replica(struct instance *instance)
+{
+    return instance->replica;
+}
+
+const char *instance_progress(const struct instance *instance)
+{
+    return instance->sandbox ? sandbox_progress(instance->sandbox) : NULL;
 }
 
 struct branch *instance_branch(struct instance *instance)

@@ -4,6 +4,7 @@
 
 #include "egress/gateway.h"
 #include "exec/activity.h"
+#include "replica/replica.h"
 
 struct instance;
 
@@ -37,6 +38,9 @@ bool instance_is_warm(const struct instance *instance);
 /* Whether it has a Python, which it keeps for life. */
 bool instance_has_python(const struct instance *instance);
 
+/* As sandbox_progress(). */
+const char *instance_progress(const struct instance *instance);
+
 /* Valid from on_ready on. */
 bool instance_holds_connection(const struct instance *instance);
 void instance_scan_ports(struct instance *instance, struct strv *notices); /* as gateway_scan() */
@@ -44,3 +48,4 @@ struct sandbox *instance_sandbox(struct instance *instance);
 struct activity *instance_activity(struct instance *instance);
 struct branch *instance_branch(struct instance *instance);     /* or NULL */
 struct git_view *instance_git_view(struct instance *instance); /* or NULL */
+struct replica *instance_replica(struct instance *instance);   /* or NULL */

@@ -124,8 +124,11 @@ static bool is_in_writable_mount(const struct profile *profile, const char *path
 static void list_layered(struct context *context, struct strv *wanted)
 {
     const struct python *python = &context->python;
+    const struct runtime_traits *traits = &context->backend->runtime->traits;
 
-    if (!profile_writes_workspace(context->profile))
+    /* A layer is mounted into a sandbox that is up. */
+    if (!profile_writes_workspace(context->profile) || traits->guards_at_start ||
+        traits->copies_files)
         return;
     if (python->environment && !python->is_conda &&
         !path_within(python->environment, context->root) &&

@@ -149,7 +149,7 @@ static void append(struct run_audit *audit, struct run *run, const cJSON *record
     audit->is_failing = has_failed;
 }
 
-void run_audit_begin(struct run_audit *audit, struct run *run)
+void run_audit_begin(struct run_audit *audit, struct run *run, const struct sandbox *sandbox)
 {
     const struct context *context = audit->context;
 
@@ -162,6 +162,11 @@ void run_audit_begin(struct run_audit *audit, struct run *run)
     add_name(audit, record, "profile", context->profile->name);
     add_name(audit, record, "session", run->session);
     add_name(audit, record, "branch", run->branch);
+    if (!streq(context->profile->runtime, "bubblewrap"))
+        add_name(audit, record, "runtime", context->profile->runtime);
+    add_name(audit, record, "image", context->profile->image);
+    add_name(audit, record, "sandbox", sandbox_name(sandbox));
+    add_name(audit, record, "node", sandbox_node(sandbox));
     cJSON_AddStringToObject(record, "language", run_language_name(run));
     cJSON_AddNumberToObject(record, "timeout", run->timeout);
     if (run->traceparent)

@@ -12,7 +12,7 @@ void run_audit_free(struct run_audit *audit);
 
 /* Just before the code is sent to the sandbox, while the run still has it. Both this and the next
  * add a notice to the run if the log cannot be written. */
-void run_audit_begin(struct run_audit *audit, struct run *run);
+void run_audit_begin(struct run_audit *audit, struct run *run, const struct sandbox *sandbox);
 
 /* For a run that run_audit_begin() has seen, once it has its status. */
 void run_audit_end(struct run_audit *audit, struct run *run);

@@ -402,6 +402,31 @@ static void await_sleep(void *data)
         on_indexes_current(&runner->waiter);
 }
 
+static void note_files_lost(struct run *run)
+{
+    run->exit_info.has_report = false;
+    run_notice_loss(run,
+                    "None of its changes to files were kept, as they were still in the sandbox.");
+}
+
+static void on_pulled(void *data, const struct replica_report *report)
+{
+    struct runner *runner = data;
+    struct run *run = runner->run;
+
+    notices_add_all(&run->notices, NOTICE_SAFETY, report->left_out);
+    notices_add_all(&run->notices, NOTICE_LOSS, report->lost);
+    if (report->failure) {
+        run_notice(run, "The run was cut short: %s.", report->failure);
+        note_files_lost(run);
+        run->exit_info.sandbox_has_gone = true;
+    }
+    if (report->is_over_limit)
+        run->exit_info.breach = BREACH_DISK;
+    activity_wake(runner->monitor.activity);
+    await_sleep(runner);
+}
+
 /* The code has stopped; what it wrote may not have reached the index yet. */
 static void settle(struct runner *runner)
 {
@@ -410,6 +435,14 @@ static void settle(struct runner *runner)
     tool_calls_end_run(&runner->tool_calls);
     runner->run->wall_ms = now_ms() - runner->run->started_at;
     timer_stop(&runner->timer);
+
+    struct replica *replica = instance_replica(runner->instance);
+    if (replica && !runner->run->exit_info.sandbox_has_gone) {
+        replica_pull(replica, on_pulled, runner);
+        return;
+    }
+    if (replica)
+        note_files_lost(runner->run);
     activity_wake(runner->monitor.activity);
     await_sleep(runner);
 }
@@ -433,7 +466,7 @@ static void start_run(struct runner *runner)
     notices_move(&run->notices, &runner->pending_notices);
 
     if (run->kind == RUN_CODE)
-        run_audit_begin(runner->options->audit, run);
+        run_audit_begin(runner->options->audit, run, sandbox_of(runner));
     run_changes_begin(&runner->changes, context, branch, run);
     run_notices_anticipate(context, run);
     git_use_begin_run(&runner->git, run->id);
@@ -658,6 +691,11 @@ void runner_free(struct runner *runner)
 struct run *runner_current(const struct runner *runner)
 {
     return runner->run;
+}
+
+const char *runner_progress(const struct runner *runner)
+{
+    return runner && is_waiting(runner) ? instance_progress(runner->instance) : NULL;
 }
 
 struct consent *runner_consent(struct runner *runner)

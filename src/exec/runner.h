@@ -44,3 +44,6 @@ void runner_send_input(struct runner *runner);
 
 /* Brings the changed files of the run in hand, and the news of its ports, up to date. */
 void runner_peek(struct runner *runner);
+
+/* What the sandbox of a run that has yet to start is waiting for, or NULL. Accepts NULL. */
+const char *runner_progress(const struct runner *runner);

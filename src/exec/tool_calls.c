@@ -19,6 +19,7 @@ struct tool_call_from_code {
     struct tool_calls *calls;
     uint32_t number; /* the guest's */
     struct buf line;
+    bool is_plain;
     const char *name, *arguments; /* within that, once it is whole */
     const char *tool;             /* the end of the name */
     size_t server;                /* its index */
@@ -74,6 +75,15 @@ static void send_reply(struct channel *channel, uint32_t number, const char *lea
     channel_flush(channel);
 }
 
+static void send_value(const struct tool_call_from_code *call, const char *reply)
+{
+    cleanup_buf struct buf plain = { 0 };
+
+    if (call->is_plain)
+        result_make_plain(reply, &plain);
+    send_reply(call->calls->channel, call->number, plain.data ?: reply, "");
+}
+
 static printf_like(3) void refuse(struct tool_call_from_code *call, const char *error_type,
                                   const char *format, ...)
 {
@@ -90,9 +100,10 @@ static printf_like(3) void refuse(struct tool_call_from_code *call, const char *
 /* Takes over the value. */
 static void answer(struct tool_call_from_code *call, cJSON *value)
 {
-    cleanup_free char *text = json_print(value);
+    cleanup_free char *text = json_print(value),
+                      *reply = xasprintf(TOOL_REPLY_VALUE "[]\n%s", text);
 
-    send_reply(call->calls->channel, call->number, TOOL_REPLY_VALUE "[]\n", text);
+    send_value(call, reply);
     cJSON_Delete(value);
     close_call(call, NULL);
 }
@@ -113,7 +124,7 @@ static void on_done(struct tool_request *request, const char *result, size_t len
         return;
     }
     bool has_worked = result_to_reply(result, len, &reply);
-    send_reply(call->calls->channel, call->number, reply.data, "");
+    send_value(call, reply.data);
     close_call(call, has_worked ? NULL : "tool_error");
 }
 
@@ -275,6 +286,8 @@ static void serve(struct tool_call_from_code *call)
     bool is_text = strlen(rest) == call->line.len;
     const char *verb = strsep(&rest, "\t");
 
+    call->is_plain = after_prefix(verb, TOOL_PLAIN);
+    verb = after_prefix(verb, TOOL_PLAIN) ?: verb;
     call->name = strsep(&rest, "\t") ?: "";
     if (rest)
         rest += utf8_mark_len(rest, strlen(rest));

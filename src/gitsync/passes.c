@@ -57,7 +57,7 @@ void view_request(const struct git_views *views, const char *name, struct strv *
     add_number(request, FIELD_MAX_DISK, profile->limits.disk);
     add_number(request, FIELD_MAX_MEMORY, profile->limits.memory);
     strv_addf(request, "%c%g", FIELD_MAX_DAYS, profile->history.max_days);
-    if (streq(profile->runtime, "gvisor"))
+    if (!streq(profile->runtime, "bubblewrap"))
         gitsync_request_add(request, FIELD_LOOSE_STATUS, "");
     if (profile->workspace.history)
         gitsync_request_add(request, FIELD_KEEPS_RECORDS, "");

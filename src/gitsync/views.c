@@ -300,3 +300,8 @@ int git_view_guard(struct git_view *view, struct guard_paths *guards, struct err
         view_advance(view);
     return 0;
 }
+
+uint64_t git_view_stamp(const struct git_view *view)
+{
+    return 2 * view->passes - (view->helper != NULL);
+}

@@ -69,6 +69,9 @@ void git_view_release(struct git_view *view);
 /* Puts the view in the place of the real directory, among a sandbox's guards. */
 int git_view_guard(struct git_view *view, struct guard_paths *guards, struct error *err);
 
+/* Changes whenever what the view holds may have. */
+uint64_t git_view_stamp(const struct git_view *view);
+
 /* One sandbox's use of a view. Zeroed but for `user.file`, which is -1, is none. */
 struct git_use {
     void (*on_current)(struct git_use *use);

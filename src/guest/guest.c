@@ -20,6 +20,7 @@ struct guest {
     int child_signals;
     struct buf received; /* less than one frame, between reads */
     struct run_spec next;
+    struct guest_extension *extension; /* or NULL */
 };
 
 static _Noreturn void die(const char *why)
@@ -28,7 +29,7 @@ static _Noreturn void die(const char *why)
     _exit(EXIT_FAILURE);
 }
 
-static void copy_payload(const struct frame *frame, void *ret, size_t size)
+void guest_copy_payload(const struct frame *frame, void *ret, size_t size)
 {
     if (frame->len != size)
         die("a frame has the wrong length");
@@ -39,7 +40,7 @@ static void start_run(struct guest *guest, const struct frame *frame)
 {
     struct frame_start start;
 
-    copy_payload(frame, &start, sizeof start);
+    guest_copy_payload(frame, &start, sizeof start);
     guest->next.in_session = start.flags & START_IN_SESSION;
     if (guest->foreground.run.number || !frame->run || start.kernel >= KERNEL_COUNT ||
         start.kind > (guest->next.in_session ? RUN_RESTORE : RUN_CODE))
@@ -91,6 +92,8 @@ static void handle_frame(struct guest *guest, const struct frame *frame)
 {
     struct settings *settings = &guest->foreground.settings;
 
+    if (guest->extension && guest->extension->take(&settings->env, frame))
+        return;
     switch (frame->type) {
     case FRAME_ENV:
         add_variable(guest, frame);
@@ -109,7 +112,7 @@ static void handle_frame(struct guest *guest, const struct frame *frame)
         buf_add(&settings->filter, frame->payload, frame->len);
         break;
     case FRAME_PREPARE:
-        copy_payload(frame, &settings->limits, sizeof settings->limits);
+        guest_copy_payload(frame, &settings->limits, sizeof settings->limits);
         if (settings->limits.has_tools && tool_socket_open() < 0)
             die("cannot listen for calls to tools");
         foreground_prepare(&guest->foreground);
@@ -194,7 +197,8 @@ static void serve_once(struct guest *guest)
         CHILDREN,
         COPY,
         INPUT,
-        KERNELS,
+        EXTENSION,
+        KERNELS = EXTENSION + GUEST_EXTENSION_FDS,
         OUTPUTS = KERNELS + KERNEL_COUNT
     };
     static struct pollfd fds[OUTPUTS + RUN_OUTPUT_MAX_PIPES + TOOL_SOCKET_MAX_FDS];
@@ -211,6 +215,9 @@ static void serve_once(struct guest *guest)
     fds[CHILDREN] = (struct pollfd){ guest->child_signals, POLLIN };
     fds[COPY] = (struct pollfd){ checkpoint_channel(), POLLIN };
     fds[INPUT] = (struct pollfd){ feed_waiting_fd(&foreground->input), POLLOUT };
+    for (int i = 0; i < GUEST_EXTENSION_FDS; i++)
+        fds[EXTENSION + i] =
+            (struct pollfd){ guest->extension ? guest->extension->fds[i] : -1, POLLIN };
     for (enum kernel kernel = 0; kernel < KERNEL_COUNT; kernel++)
         fds[KERNELS + kernel] = (struct pollfd){ foreground_kernel_channel(kernel), POLLIN };
 
@@ -222,6 +229,8 @@ static void serve_once(struct guest *guest)
     /* The server comes last, so that no run is given to an interpreter known to be dead. */
     run_output_serve(fds + OUTPUTS, outputs);
     tool_socket_serve(fds + OUTPUTS + outputs, callers);
+    if (guest->extension && (fds[EXTENSION].revents || fds[EXTENSION + 1].revents))
+        guest->extension->serve();
     if (fds[INPUT].revents)
         feed_write(&foreground->input);
     for (enum kernel kernel = 0; kernel < KERNEL_COUNT; kernel++)
@@ -251,7 +260,7 @@ static int watch_children(void)
     return signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
 }
 
-static _Noreturn void serve(bool is_nested)
+static _Noreturn void serve(bool is_nested, struct guest_extension *extension)
 {
     static struct guest guest;
 
@@ -262,7 +271,8 @@ static _Noreturn void serve(bool is_nested)
     /* Keeps the code, which has the same user, out of our memory and descriptors. */
     if (prctl(PR_SET_DUMPABLE, 0) < 0)
         die(strerror(errno));
-    closefrom(STDERR_FILENO + 1);
+    if (!extension)
+        closefrom(STDERR_FILENO + 1);
     fcntl(UPLINK_FD, F_SETFL, 0);
 
     guest.child_signals = watch_children();
@@ -272,17 +282,28 @@ static _Noreturn void serve(bool is_nested)
     guest.foreground.counts_tasks = is_nested;
     if (!is_nested && setgid_supervise() < 0)
         die("cannot load the filter against setgid files");
-    uplink_send(FRAME_HELLO, 0, "", 0);
+    guest.extension = extension;
+    if (extension) {
+        guest.foreground.before_done = extension->before_done;
+        extension->begin(extension, &guest.foreground.settings.env);
+    } else {
+        uplink_send(FRAME_HELLO, 0, "", 0);
+    }
     for (;;)
         serve_once(&guest);
 }
 
 int guest_main(maybe_unused int argc, maybe_unused char **argv)
 {
-    serve(false);
+    serve(false, NULL);
 }
 
 int guest_main_nested(void)
 {
-    serve(true);
+    serve(true, NULL);
+}
+
+int guest_main_extended(struct guest_extension *extension)
+{
+    serve(false, extension);
 }

@@ -2,8 +2,28 @@
  * stream closes, which ends the sandbox. */
 #pragma once
 
+#include "base/strv.h"
+#include "protocol/frame.h"
+
 /* `codecell __guest`. */
 int guest_main(int argc, char **argv);
 
 /* The same, on a kernel that has no tasks but the sandbox's. */
 int guest_main_nested(void);
+
+#define GUEST_EXTENSION_FDS 2
+
+/* What the static guest adds. `env` is the code's. */
+struct guest_extension {
+    void (*begin)(struct guest_extension *extension, struct strv *env); /* and says hello */
+    bool (*take)(struct strv *env, const struct frame *frame);          /* true if it has */
+    void (*serve)(void); /* when one of `fds` is readable */
+    void (*before_done)(void);
+    int fds[GUEST_EXTENSION_FDS];
+};
+
+/* The caller has closed the descriptors that code must not get. */
+int guest_main_extended(struct guest_extension *extension);
+
+/* Exits unless it is of that size. */
+void guest_copy_payload(const struct frame *frame, void *ret, size_t size);

@@ -3,23 +3,28 @@
 #include "base/fd.h"
 
 #include <limits.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <pthread.h>
-#include <seccomp.h>
 #include <stdio.h>
 #include <sys/ioctl.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
 
 #define NONE (-1)
+#define FCHMODAT2 452 /* on every architecture, and newer than some headers */
 
 /* Where each has its arguments. */
-static struct mode_call {
-    const char *name;
-    int dir, path, mode;
+static const struct mode_call {
     int number;
+    int dir, path, mode;
 } calls[] = {
-    { "chmod", NONE, 0, 1 },
-    { "fchmod", 0, NONE, 1 },
-    { "fchmodat", 0, 1, 2 },
-    { "fchmodat2", 0, 1, 2 },
+#ifdef SYS_chmod
+    { SYS_chmod, NONE, 0, 1 },
+#endif
+    { SYS_fchmod, 0, NONE, 1 },
+    { SYS_fchmodat, 0, 1, 2 },
+    { FCHMODAT2, 0, 1, 2 },
 };
 
 static int listener = -1;
@@ -79,22 +84,33 @@ static void *serve(maybe_unused void *data)
     return NULL;
 }
 
+/* By hand, since the static guest has no libseccomp. The other filters end a call through another
+ * ABI. */
 static int load(uint32_t action)
 {
-    scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
-    int r = filter ? 0 : -ENOSYS;
+    const unsigned low_half = BYTE_ORDER == BIG_ENDIAN ? sizeof(uint32_t) : 0;
+    struct sock_filter code[5 * ARRAY_LEN(calls) + 1], *at = code;
 
     ARRAY_FOREACH(call, calls) {
-        call->number = seccomp_syscall_resolve_name(call->name);
-        if (r == 0 && call->number >= 0)
-            r = seccomp_rule_add(filter, action, call->number, 1,
-                                 SCMP_CMP(call->mode, SCMP_CMP_MASKED_EQ, S_ISGID, S_ISGID));
+        *at++ = (struct sock_filter)BPF_STMT(BPF_LD | BPF_W | BPF_ABS,
+                                             offsetof(struct seccomp_data, nr));
+        *at++ = (struct sock_filter)BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, call->number, 0, 3);
+        *at++ = (struct sock_filter)BPF_STMT(BPF_LD | BPF_W | BPF_ABS,
+                                             offsetof(struct seccomp_data, args) +
+                                                 call->mode * sizeof(uint64_t) + low_half);
+        *at++ = (struct sock_filter)BPF_JUMP(BPF_JMP | BPF_JSET | BPF_K, S_ISGID, 0, 1);
+        *at++ = (struct sock_filter)BPF_STMT(BPF_RET | BPF_K, action);
     }
-    r = r ?: seccomp_load(filter);
-    if (r == 0 && action == SCMP_ACT_NOTIFY)
-        listener = seccomp_notify_fd(filter);
-    seccomp_release(filter);
-    return r;
+    *at = (struct sock_filter)BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
+
+    bool notifies = action == SECCOMP_RET_USER_NOTIF;
+    prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+    int r = (int)syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER,
+                         notifies ? SECCOMP_FILTER_FLAG_NEW_LISTENER : 0,
+                         &(struct sock_fprog){ ARRAY_LEN(code), code });
+    if (r >= 0 && notifies)
+        listener = r;
+    return r < 0 ? -errno : 0;
 }
 
 /* The thread comes first, so that the filter is not its own. There can be only one listener, which
@@ -106,8 +122,8 @@ int setgid_supervise(void)
     pthread_barrier_init(&both_ready, NULL, 2);
 
     bool has_thread = pthread_create(&thread, NULL, serve, NULL) == 0;
-    bool is_served = has_thread && load(SCMP_ACT_NOTIFY) == 0;
+    bool is_served = has_thread && load(SECCOMP_RET_USER_NOTIF) == 0;
     if (has_thread)
         pthread_barrier_wait(&both_ready);
-    return is_served ? 0 : load(SCMP_ACT_ERRNO(EPERM));
+    return is_served ? 0 : load(SECCOMP_RET_ERRNO | EPERM);
 }

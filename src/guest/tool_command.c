@@ -1,7 +1,6 @@
 #include "guest/tool_command.h"
 
 #include "base/fd.h"
-#include "base/json.h"
 #include "protocol/tool_call.h"
 
 #include <signal.h>
@@ -17,36 +16,32 @@ static int complain(int status, const char *what)
     return status;
 }
 
-static void save_media(const cJSON *item)
+static void save_media(const char *type, const char *data)
 {
-    const char *type = json_get_string(item, "mimeType"), *kind = strrchr(type, '/') ?: "/bin";
+    const char *kind = strrchr(type, '/') ?: "/bin";
     int kind_len = (int)MIN(strspn(kind + 1, ALPHANUMERIC), 8);
     cleanup_free char *path = xasprintf("/tmp/tool-XXXXXX.%.*s", kind_len, kind + 1);
     cleanup_fd int fd = mkstemps(path, kind_len + 1);
     cleanup_buf struct buf bytes = { 0 };
 
-    buf_add_from_base64(&bytes, json_get_string(item, "data"));
+    buf_add_from_base64(&bytes, data);
     if (fd < 0 || write_all(fd, buf_str(&bytes), bytes.len) < 0)
         complain(0, "cannot save a part of the result in /tmp");
     else
         fprintf(stderr, "codecell-tool: %s saved as %s\n", type, path);
 }
 
-static int print_reply(const char *reply)
+static int print_reply(char *reply)
 {
-    const char *listed = after_prefix(reply, TOOL_REPLY_VALUE), *value = strchr(listed ?: "", '\n');
-    const cJSON *item;
+    char *text = after_prefix(reply, TOOL_REPLY_VALUE) ? reply + strlen(TOOL_REPLY_VALUE) : NULL;
+    char *media = strsep(&text, "\n");
 
-    if (!value++)
+    if (!text)
         return complain(EXIT_FAILURE,
                         after_prefix(reply, TOOL_REPLY_ERROR) ?: "there was no reply");
-
-    cleanup_json cJSON *media = json_parse(listed, value - listed, NULL);
-    cleanup_json cJSON *string = *value == '"' ? json_parse(value, strlen(value), NULL) : NULL;
-    const char *text = cJSON_GetStringValue(string) ?: value;
     printf("%s%s", text, !*text || ends_with(text, "\n") ? "" : "\n");
-    cJSON_ArrayForEach(item, media)
-        save_media(item);
+    for (const char *type; (type = strsep(&media, "\t")) && media;)
+        save_media(type, strsep(&media, "\t"));
     return EXIT_SUCCESS;
 }
 
@@ -58,7 +53,7 @@ int tool_command_main(int argc, char **argv)
 
     if (argc < 2 || (!finds && (argc > 3 || *argv[1] == '-')))
         return complain(EXIT_USAGE, "give SERVER.TOOL [JSON | -], or --find [WORD...]");
-    buf_printf(&request, finds ? "find\t" : "call\t%s\t", argv[1]);
+    buf_printf(&request, finds ? TOOL_PLAIN "find\t" : TOOL_PLAIN "call\t%s\t", argv[1]);
     for (int i = 2; i < argc && (finds || !streq(argv[i], "-")); i++)
         buf_printf(&request, "%s ", argv[i]);
     buf_add_str(&request, finds ? "\t" : argc == 2 ? "{}" : "");
@@ -75,5 +70,5 @@ int tool_command_main(int argc, char **argv)
     /* A refusal may come before all has been written. */
     send(fd, request.data, request.len, MSG_NOSIGNAL);
     read_all(fd, GUEST_MAX_INPUT, &reply);
-    return print_reply(buf_str(&reply));
+    return print_reply(reply.data ?: (char[]){ "" });
 }

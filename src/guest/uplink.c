@@ -9,12 +9,19 @@
 
 static struct buf unsent;
 static size_t patient_bytes; /* of those */
+static int out = UPLINK_FD;
+
+void uplink_use(int fd)
+{
+    out = fd;
+    fcntl(out, F_SETFL, 0);
+}
 
 void uplink_flush(void)
 {
     if (unsent.len == 0)
         return;
-    if (write_all(UPLINK_FD, unsent.data, unsent.len) < 0)
+    if (write_all(out, unsent.data, unsent.len) < 0)
         _exit(EXIT_SUCCESS);
     buf_set_len(&unsent, 0);
     patient_bytes = 0;

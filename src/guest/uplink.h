@@ -6,6 +6,9 @@
 
 #define UPLINK_FD 0
 
+/* For a stream that is two pipes: writes to this one instead. */
+void uplink_use(int fd);
+
 void uplink_send(enum frame_type type, uint32_t run, const void *payload, size_t len);
 void uplink_notice(uint32_t run, const char *format, ...) printf_like(2);
 

@@ -235,6 +235,26 @@ static bool stamp_task(int proc, const char *dir, uint64_t *stamp)
     return true;
 }
 
+/* `children` may be NULL. Fails once `left` tasks have been looked at. */
+static bool stamp_process(int proc, const char *pid, uint64_t *stamp, size_t *left,
+                          struct strv *children)
+{
+    cleanup_free char *tasks = xasprintf("%s/task", pid);
+    cleanup_strv struct strv ids = { 0 };
+
+    if (procfs_list_numbers(proc, tasks, *left, &ids) < 0 || !ids.len || !(*left -= ids.len))
+        return false;
+    STRV_FOREACH(id, &ids) {
+        cleanup_free char *dir = xasprintf("%s/%s", tasks, id);
+        cleanup_free char *list = children ? xasprintf("%s/children", dir) : NULL;
+
+        if ((stamp && !stamp_task(proc, dir, stamp)) ||
+            (list && procfs_read_words(proc, list, children) < 0))
+            return false;
+    }
+    return true;
+}
+
 uint64_t proc_sleep_stamp(int proc)
 {
     cleanup_strv struct strv pids = { 0 };
@@ -243,19 +263,23 @@ uint64_t proc_sleep_stamp(int proc)
 
     if (procfs_list_numbers(proc, ".", left, &pids) < 0)
         return 0;
-    STRV_FOREACH(pid, &pids) {
-        cleanup_free char *tasks = xasprintf("%s/task", pid);
-        cleanup_strv struct strv ids = { 0 };
-
-        if (procfs_list_numbers(proc, tasks, left, &ids) < 0 || !ids.len || !(left -= ids.len))
+    STRV_FOREACH(pid, &pids)
+        if (!stamp_process(proc, pid, &stamp, &left, NULL))
             return 0;
-        STRV_FOREACH(id, &ids) {
-            cleanup_free char *dir = xasprintf("%s/%s", tasks, id);
+    return stamp;
+}
 
-            if (!stamp_task(proc, dir, &stamp))
-                return 0;
-        }
-    }
+uint64_t proc_sleep_stamp_beneath(pid_t first)
+{
+    cleanup_fd int proc = open("/proc", O_PATH | O_CLOEXEC);
+    cleanup_strv struct strv pids = { 0 };
+    uint64_t stamp = HASH_START;
+    size_t left = QUICK_MAX_PROCESSES;
+
+    strv_addf(&pids, "%d", first);
+    for (size_t i = 0; i < pids.len; i++)
+        if (!stamp_process(proc, pids.items[i], i ? &stamp : NULL, &left, &pids))
+            return 0;
     return stamp;
 }
 

@@ -25,5 +25,8 @@ int proc_sample_thoroughly(int proc, uint64_t scratch_bytes, struct proc_sample 
  * work, or if that cannot be told. */
 uint64_t proc_sleep_stamp(int proc);
 
+/* The same through our own /proc, for the descendants of a process but not for itself. */
+uint64_t proc_sleep_stamp_beneath(pid_t first);
+
 /* Bytes in open files without a name that are not in memory. Gives up after some milliseconds. */
 uint64_t proc_unlinked_on_disk(int proc);

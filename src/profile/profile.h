@@ -76,6 +76,7 @@ struct profile {
     struct profile_language *languages;
     size_t language_count;
     char *runtime;
+    char *image; /* if the runtime has one, once the command line has been applied; else NULL */
     struct {
         struct strv set;  /* NAME=VALUE */
         struct strv pass; /* names */

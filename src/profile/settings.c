@@ -196,6 +196,7 @@ void profile_free(struct profile *profile)
     strv_done(&profile->toolchains.names);
     free_languages(profile);
     free(profile->runtime);
+    free(profile->image);
     strv_done(&profile->env.set);
     strv_done(&profile->env.pass);
     strv_done(&profile->network.allow);

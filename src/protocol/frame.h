@@ -1,6 +1,6 @@
 /* What the server and the guest say to each other, over the socket on the guest's standard input.
- * Both are the same binary, so there is no version and integers are in host order. The server
- * treats every frame it receives as hostile. */
+ * Both come from the same build, so integers are in host order. The server treats every frame it
+ * receives as hostile. */
 #pragma once
 
 #include "base/buf.h"
@@ -60,6 +60,21 @@ enum frame_type {
     FRAME_TOOL_BEGIN,   /* code has connected */
     FRAME_TOOL_REQUEST, /* the next piece of what it wrote */
     FRAME_TOOL_CANCEL,  /* it has gone */
+
+    /* With the static guest only, whose FRAME_HELLO is a struct frame_hello. See remote.h. */
+    FRAME_CONFINE,    /* to it, in answer: struct frame_confine */
+    FRAME_OWN_FILTER, /* next: a seccomp program for it to load */
+    FRAME_MEASURE,    /* to it: asks for FRAME_USAGE */
+    FRAME_USAGE,      /* from it, also before each FRAME_DONE: struct frame_usage */
+    FRAME_LISTEN,     /* to it: struct endpoint */
+    FRAME_UNLISTEN,   /* the same; from it if it cannot, with the errno in place of a run */
+
+    /* Either way, with the stream's number in place of a run's. See mux.h. */
+    FRAME_STREAM_OPEN, /* struct endpoint: where the guest has accepted, or is to connect */
+    FRAME_STREAM_DATA,
+    FRAME_STREAM_TAKEN, /* a uint32_t: so many more bytes have left the window */
+    FRAME_STREAM_END,   /* no more data will come */
+    FRAME_STREAM_CLOSE, /* nor be taken */
 };
 
 struct frame_header {

@@ -23,6 +23,7 @@ struct sandbox_ops {
     /* Unless it fails, sandbox_note_guarded() follows from the loop. */
     int (*guard)(struct sandbox *sandbox, const struct guard_anchor *anchor,
                  const struct guard_paths *guards);
+    /* Not for one that has a link. */
     int (*make_sockets)(struct sandbox *sandbox, const int *families, size_t count,
                         struct socket_request *request);
     void (*begin_run)(struct sandbox *sandbox);
@@ -44,14 +45,17 @@ enum sandbox_state {
     SANDBOX_DYING,
 };
 
-/* A backend embeds it in a struct of its own, and changes nothing in it but `ops`. */
+/* A backend embeds it in a struct of its own, and changes nothing in it but `ops` and the names. */
 struct sandbox {
     const struct sandbox_ops *ops;
     struct backend *backend;
     unsigned id;
     enum sandbox_state state;
     enum sandbox_state reached; /* the last before SANDBOX_DYING */
+    char *name, *node;          /* as its engine or cluster has them, or NULL */
+    char *progress;
     struct channel *channel;
+    struct link *link; /* from its hello on, if it has the static guest */
     struct timer timer;
     bool is_guarding;
     bool has_exited;
@@ -61,6 +65,9 @@ struct sandbox {
     void (*on_gone)(void *data); /* in place of those, once it has been disposed of */
     void *data;
 };
+
+/* While it starts: what it is waiting for, such as an image. That gives it more time. */
+void sandbox_note_progress(struct sandbox *sandbox, const char *progress);
 
 /* `problem` is a clause, or NULL if the guards are up. */
 void sandbox_note_guarded(struct sandbox *sandbox, const char *problem);

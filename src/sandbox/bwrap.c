@@ -1,6 +1,5 @@
 #include "sandbox/bwrap.h"
 
-#include "base/embedded.h"
 #include "base/fd.h"
 #include "base/path.h"
 #include "protocol/frame.h"
@@ -68,10 +67,12 @@ static void add_file(struct launch *launch, const char *how, const char *mode, i
     strv_add(&launch->command, target);
 }
 
-static void add_text(struct launch *launch, const struct mount *mount, const char *text, size_t len)
+static void add_text(struct launch *launch, const struct mount *mount)
 {
+    struct embedded file = plan_mount_text(mount);
+
     add_file(launch, mount->outer == OUTER_SNAPSHOT ? "--ro-bind-data" : "--file",
-             mount->kind == MOUNT_SCRIPT ? "0555" : "0444", memfd_with("text", text, len),
+             mount->kind == MOUNT_SCRIPT ? "0555" : "0444", memfd_with("text", file.text, file.len),
              mount->target);
 }
 
@@ -104,15 +105,10 @@ static void add_mount(const struct bwrap *bwrap, const struct plan *plan, const 
         if (mount->outer != OUTER_SNAPSHOT)
             strv_add(command, "--symlink", mount->source, mount->target);
         break;
-    case MOUNT_EMBEDDED: {
-        const struct embedded *file = embedded_find(mount->source);
-
-        add_text(launch, mount, file->text, file->len);
-        break;
-    }
+    case MOUNT_EMBEDDED:
     case MOUNT_TEXT:
     case MOUNT_SCRIPT:
-        add_text(launch, mount, mount->source, strlen(mount->source));
+        add_text(launch, mount);
         break;
     }
 }

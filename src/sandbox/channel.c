@@ -142,6 +142,11 @@ void channel_flush(struct channel *channel)
                             MSG_NOSIGNAL);
 
         if (sent < 0 && errno == EAGAIN) {
+            /* Streams can keep it from ever running empty. */
+            if (channel->sent > MAX(unsent->len / 2, MIB)) {
+                buf_drop_front(unsent, channel->sent);
+                channel->sent = 0;
+            }
             await_room(channel, true);
             return;
         }

@@ -1,8 +1,10 @@
 #include "sandbox/environment.h"
 
 #include "base/path.h"
+#include "protocol/remote.h"
 #include "protocol/tool_call.h"
 #include "sandbox/plan_system.h"
+#include "sandbox/runtime.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -80,6 +82,11 @@ static void add_path(struct strv *env, const struct plan_inputs *inputs, const c
     cleanup_free char *own_bin = path_join(home, ".local/bin");
     cleanup_strv struct strv users = { 0 }, dirs = { 0 };
 
+    /* The guest puts the image's own after these. */
+    if (inputs->runtime->traits.has_image) {
+        put(env, xasprintf("PATH=" SANDBOX_BIN ":%s", own_bin));
+        return;
+    }
     if (strv_contains(&inputs->profile->env.pass, "PATH"))
         strv_split(&users, env_value("PATH") ?: "", ":");
     add_users_dirs(inputs->toolchains, &users);
@@ -194,7 +201,9 @@ static void add_tool_clients(struct plan *plan)
     plan_add_mount(plan, MOUNT_EMBEDDED, TOOL_CLIENTS_DIR "/codecell.js",
                    "src/sandbox/tools/codecell.cjs");
     plan_add_mount(plan, MOUNT_SCRIPT, TOOL_CLIENTS_DIR "/codecell-tool",
-                   "#!/bin/sh\nexec " GUEST_BINARY " __tool \"$@\"\n");
+                   plan->runtime->traits.has_image
+                       ? "#!/bin/sh\nexec " STATIC_GUEST " __tool \"$@\"\n"
+                       : "#!/bin/sh\nexec " GUEST_BINARY " __tool \"$@\"\n");
     ARRAY_FOREACH(name, search_paths)
         prepend(&plan->env, *name, TOOL_CLIENTS_DIR, ":");
 }

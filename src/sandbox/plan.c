@@ -15,7 +15,8 @@ static void add_var_tmp(struct plan *plan)
     for (size_t i = 0; i < plan->mount_count; i++)
         if (path_within(plan->mounts[i].target, "/var/tmp"))
             return;
-    plan_add_mount(plan, MOUNT_SYMLINK, "/var/tmp", "/tmp");
+    plan_add_mount(plan, plan->runtime->traits.has_image ? MOUNT_SCRATCH : MOUNT_SYMLINK,
+                   "/var/tmp", "/tmp");
 }
 
 static void add_share(struct plan *plan, const struct plan_inputs *inputs,
@@ -92,8 +93,11 @@ static int add_python(struct plan *plan, const struct plan_inputs *inputs, struc
 
     /* An environment's bin directory has both names, and a link from outside would lose it. */
     if (!python->environment) {
-        add_python_command(plan, "python", python);
-        add_python_command(plan, "python3", python);
+        /* An image's may be a bare name, which a script of that name would never get past. */
+        if (!streq(python->path, "python"))
+            add_python_command(plan, "python", python);
+        if (!streq(python->path, "python3"))
+            add_python_command(plan, "python3", python);
     } else if (!python->is_conda) {
         plan_add_mount(plan, MOUNT_EMBEDDED, ENVIRONMENT_SITE_DIR "/sitecustomize.py",
                        "src/sandbox/sitecustomize.py");
@@ -285,6 +289,7 @@ int plan_build(const struct plan_inputs *inputs, struct plan *ret, struct error 
     cleanup(plan_done) struct plan plan = {
         .cwd = xstrdup(has_workspace ? inputs->workspace : "/tmp"),
         .keeps_hostname = inputs->keeps_hostname,
+        .is_of_branch = inputs->substitute,
         .runtime = inputs->runtime,
         .identity = *inputs->identity,
         .limits = inputs->profile->limits,

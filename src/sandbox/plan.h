@@ -1,6 +1,7 @@
 /* What a sandbox sees and who it is, as plain data that any runtime can carry out. */
 #pragma once
 
+#include "base/embedded.h"
 #include "profile/profile.h"
 #include "python/python.h"
 #include "sandbox/identity.h"
@@ -90,11 +91,12 @@ struct substitute {
 struct plan {
     struct mount *mounts; /* parents come first, and none lies within a MOUNT_WRITE */
     size_t mount_count;
-    struct guard_paths guards; /* those that do not come from the workspace */
+    struct guard_paths
+        guards; /* those that do not come from the workspace, or see guards_at_start */
     struct strv env;
     char *cwd;
     const char *home; /* inside; static */
-    bool keeps_hostname;
+    bool keeps_hostname, is_of_branch;
     const struct runtime *runtime;
     struct strv command; /* of process 1 */
     struct identity identity;
@@ -136,6 +138,9 @@ int plan_add_host_path(struct plan *plan, const char *path, enum mount_kind kind
 /* For a runtime, at paths that no other mount has. */
 struct mount *plan_add_mount(struct plan *plan, enum mount_kind kind, const char *target,
                              const char *source);
+
+/* The contents of a file that the plan makes up. Any other mount has no text. */
+struct embedded plan_mount_text(const struct mount *mount);
 
 /* Puts parents first, keeping the order of equals, and drops what an outer mount already shows. */
 void plan_arrange(struct plan *plan);

@@ -18,6 +18,15 @@ struct mount *plan_add_mount(struct plan *plan, enum mount_kind kind, const char
     return mount;
 }
 
+struct embedded plan_mount_text(const struct mount *mount)
+{
+    if (mount->kind == MOUNT_EMBEDDED)
+        return *embedded_find(mount->source);
+    if (mount->kind == MOUNT_TEXT || mount->kind == MOUNT_SCRIPT)
+        return (struct embedded){ .text = mount->source, strlen(mount->source) };
+    return (struct embedded){ 0 };
+}
+
 static void mount_done(struct mount *mount)
 {
     free(mount->target);

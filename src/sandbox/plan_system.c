@@ -55,7 +55,7 @@ static void add_made_up(struct plan *plan, const char *path, char *text)
     free(text);
 }
 
-static void add_accounts(struct plan *plan)
+void plan_add_accounts(struct plan *plan)
 {
     uid_t uid = plan->runtime->shows_root ? 0 : plan->identity.uid;
     gid_t gid = plan->runtime->shows_root ? 0 : plan->identity.gid;
@@ -71,7 +71,7 @@ static void add_accounts(struct plan *plan)
                    "passwd: files\ngroup: files\nhosts: files\n");
 }
 
-static void add_hosts(struct plan *plan)
+void plan_add_hosts(struct plan *plan)
 {
     char kept[HOST_NAME_MAX + 1] = "";
 
@@ -114,6 +114,11 @@ void plan_add_system(struct plan *plan, const struct plan_inputs *inputs)
 {
     cleanup_strv struct strv paths = { 0 };
 
+    plan_add_mount(plan, MOUNT_SCRATCH, "/tmp", "");
+    plan_add_mount(plan, MOUNT_SCRATCH, "/run", "");
+    plan_add_mount(plan, MOUNT_SCRATCH, "/dev/shm", "");
+    if (plan->runtime->traits.has_image)
+        return;
     if (inputs->system && inputs->system->etc)
         plan_add_mount(plan, MOUNT_SNAPSHOT, "/etc", inputs->system->etc)->access = ACCESS_REACH;
 
@@ -122,11 +127,8 @@ void plan_add_system(struct plan *plan, const struct plan_inputs *inputs)
         add_if_public(plan, path);
     ARRAY_FOREACH(path, hardware_paths)
         add_if_public(plan, *path);
-    plan_add_mount(plan, MOUNT_SCRATCH, "/tmp", "");
-    plan_add_mount(plan, MOUNT_SCRATCH, "/run", "");
-    plan_add_mount(plan, MOUNT_SCRATCH, "/dev/shm", "");
-    add_accounts(plan);
-    add_hosts(plan);
+    plan_add_accounts(plan);
+    plan_add_hosts(plan);
     add_limits(plan);
 }
 

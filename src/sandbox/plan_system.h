@@ -11,3 +11,7 @@ int plan_furnish_snapshot(const struct plan *plan, struct error *err);
 
 /* The name that code has for its user. */
 const char *plan_user_name(void);
+
+/* Parts of that which a runtime with an image adds itself, once it has chosen the user. */
+void plan_add_accounts(struct plan *plan);
+void plan_add_hosts(struct plan *plan);

@@ -17,7 +17,12 @@ static const struct runtime runtime_bubblewrap = { "bubblewrap", .adapt = start_
 
 extern const struct runtime runtime_gvisor;
 
-static const struct runtime *const runtimes[] = { &runtime_bubblewrap, &runtime_gvisor };
+static const struct runtime runtime_container = { "container", { .has_image = true } };
+static const struct runtime runtime_kubernetes = { "kubernetes",
+                                                   { .has_image = true, .copies_files = true } };
+
+static const struct runtime *const runtimes[] = { &runtime_bubblewrap, &runtime_gvisor,
+                                                  &runtime_container, &runtime_kubernetes };
 
 int runtime_find(const char *name, const struct runtime **ret, struct error *err)
 {
@@ -28,9 +33,22 @@ int runtime_find(const char *name, const struct runtime **ret, struct error *err
             *ret = *runtime;
             return 0;
         }
-        buf_printf(&names, "%s%s", names.len ? " or " : "", (*runtime)->name);
+        buf_printf(&names, "%s%s",
+                   !names.len                                     ? ""
+                   : runtime + 1 < runtimes + ARRAY_LEN(runtimes) ? ", "
+                                                                  : " or ",
+                   (*runtime)->name);
     }
     return fail(err, -EINVAL, "there is no runtime %s. Choose %s", quoted(name).text, names.data);
+}
+
+const struct runtime *runtime_of(const struct profile *profile)
+{
+    const struct runtime *runtime = &runtime_bubblewrap;
+    struct error ignored;
+
+    runtime_find(profile->runtime, &runtime, &ignored);
+    return runtime;
 }
 
 int runtime_main(int argc, char **argv)

@@ -1,5 +1,6 @@
-/* What stands between code and the host's kernel. bubblewrap always builds the view and the
- * namespaces; a nested runtime starts inside them and runs the guest on a kernel of its own. */
+/* What stands between code and the host's kernel. Either bubblewrap builds the view and the
+ * namespaces, and a nested runtime may start inside them with a kernel of its own. Or the sandbox
+ * is made from an image, by a backend that fills in the rest of its runtime. */
 #pragma once
 
 #include "sandbox/plan.h"
@@ -12,6 +13,9 @@ struct runtime_traits {
     bool hides_tasks;      /* the host cannot count the code's processes and threads */
     bool inflates_cpu;     /* its kernel counts the wait for a CPU as use of one */
     bool dies_of_oom;      /* the host's out-of-memory killer ends all of it at once */
+    bool has_image;       /* and the static guest, and nothing of the host's system or toolchains */
+    bool guards_at_start; /* they are part of its plan, and what it mounts has no namespace */
+    bool copies_files;    /* it is on another machine; see replica/replica.h */
 };
 
 struct runtime {
@@ -27,6 +31,9 @@ struct runtime {
 };
 
 int runtime_find(const char *name, const struct runtime **ret, struct error *err);
+
+/* As it is listed, without what its backend will find out. */
+const struct runtime *runtime_of(const struct profile *profile);
 
 /* `codecell __runtime`. */
 int runtime_main(int argc, char **argv);

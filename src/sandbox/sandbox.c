@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #define START_TIMEOUT_MS 60000
+#define SLOW_START_TIMEOUT_MS (2 * 3600e3)
 
 static const struct state states[] = {
     [SANDBOX_STARTING] = { "starting", STATE_BIT(SANDBOX_OUTER_UP) | STATE_BIT(SANDBOX_UP) |
@@ -21,6 +22,8 @@ static void set_state(struct sandbox *sandbox, enum sandbox_state state)
     sandbox->state = state;
     if (state != SANDBOX_DYING)
         sandbox->reached = state;
+    else
+        link_hang_up(sandbox->link);
     if (state != SANDBOX_OUTER_UP)
         timer_stop(&sandbox->timer);
 }
@@ -61,8 +64,44 @@ void sandbox_kill(struct sandbox *sandbox)
 
 static void on_start_timeout(void *data)
 {
-    end(data, "the sandbox did not start within a minute. Is the machine overloaded, or a mounted "
+    struct sandbox *sandbox = data;
+
+    end(sandbox,
+        sandbox->progress
+            ? "the sandbox did not start within two hours"
+            : "the sandbox did not start within a minute. Is the machine overloaded, or a mounted "
               "file system hung?");
+}
+
+void sandbox_note_progress(struct sandbox *sandbox, const char *progress)
+{
+    if (sandbox->state != SANDBOX_STARTING)
+        return;
+    if (!sandbox->progress)
+        timer_start(&sandbox->timer, sandbox->backend->options.loop, SLOW_START_TIMEOUT_MS,
+                    on_start_timeout, sandbox);
+    free(sandbox->progress);
+    sandbox->progress = xstrdup(progress);
+    log_error("%s: %s", sandbox->name, progress);
+}
+
+static void on_link_failure(void *data, const char *why)
+{
+    end(data, why);
+}
+
+static int attach(struct sandbox *sandbox, const struct frame *hello, struct error *err)
+{
+    const struct backend *backend = sandbox->backend;
+    struct link_options options = {
+        backend->options.loop,    sandbox->channel,
+        backend->options.profile, backend->runtime->traits.copies_files,
+        on_link_failure,          sandbox,
+    };
+
+    int r =
+        backend->runtime->traits.has_image ? link_open(&options, hello, &sandbox->link, err) : 0;
+    return r ?: sandbox->ops->attach(sandbox, err);
 }
 
 static void on_frame(void *data, const struct frame *frame)
@@ -72,11 +111,13 @@ static void on_frame(void *data, const struct frame *frame)
     bool has_outer_stage = sandbox->backend->runtime->traits.has_outer_stage;
     struct error err;
 
+    if (sandbox->link && link_take(sandbox->link, frame))
+        return;
     if (sandbox_has_guest(sandbox)) {
         sandbox->events->on_frame(sandbox->data, frame);
     } else if (sandbox->state == SANDBOX_DYING || frame->type != FRAME_HELLO) {
         end(sandbox, "the sandbox's first process did not introduce itself");
-    } else if (is_first && sandbox->ops->attach(sandbox, &err) < 0) {
+    } else if (is_first && attach(sandbox, frame, &err) < 0) {
         end(sandbox, err.text);
     } else {
         set_state(sandbox, is_first && has_outer_stage ? SANDBOX_OUTER_UP : SANDBOX_UP);
@@ -180,7 +221,11 @@ void sandbox_free(struct sandbox *sandbox)
     if (sandbox->state != SANDBOX_DYING)
         set_state(sandbox, SANDBOX_DYING);
     timer_done(&sandbox->timer);
+    link_free(sandbox->link);
     channel_free(sandbox->channel);
+    free(sandbox->name);
+    free(sandbox->node);
+    free(sandbox->progress);
     free(sandbox->why);
     sandbox->ops->free(sandbox);
 }
@@ -199,6 +244,26 @@ bool sandbox_has_guest(const struct sandbox *sandbox)
 struct channel *sandbox_channel(struct sandbox *sandbox)
 {
     return sandbox->channel;
+}
+
+struct link *sandbox_link(struct sandbox *sandbox)
+{
+    return sandbox->link;
+}
+
+const char *sandbox_name(const struct sandbox *sandbox)
+{
+    return sandbox->name;
+}
+
+const char *sandbox_node(const struct sandbox *sandbox)
+{
+    return sandbox->node;
+}
+
+const char *sandbox_progress(const struct sandbox *sandbox)
+{
+    return sandbox->state == SANDBOX_STARTING ? sandbox->progress : NULL;
 }
 
 void sandbox_note_guarded(struct sandbox *sandbox, const char *problem)

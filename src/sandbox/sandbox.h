@@ -3,6 +3,7 @@
 
 #include "limits/usage.h"
 #include "sandbox/channel.h"
+#include "sandbox/link.h"
 #include "sandbox/runtime.h"
 #include "sandbox/seccomp.h"
 
@@ -72,6 +73,12 @@ bool sandbox_has_guest(const struct sandbox *sandbox);
 
 struct channel *sandbox_channel(struct sandbox *sandbox);
 
+/* Each is NULL if it has none. It has progress only while it is slow to start. */
+struct link *sandbox_link(struct sandbox *sandbox);
+const char *sandbox_name(const struct sandbox *sandbox);
+const char *sandbox_node(const struct sandbox *sandbox);
+const char *sandbox_progress(const struct sandbox *sandbox);
+
 /* Makes paths read-only or hidden in a settled sandbox. `anchor` may be NULL. If that fails, now or
  * later, the sandbox ends. */
 void sandbox_guard(struct sandbox *sandbox, const struct guard_anchor *anchor,
@@ -87,7 +94,8 @@ struct socket_request {
 };
 
 /* Asks for new non-blocking sockets on its network: TCP ones, or for AF_NETLINK one of sock_diag.
- * Abandon the request before freeing the sandbox, which is harmless if it is idle. */
+ * Abandon the request before freeing the sandbox, which is harmless if it is idle. A sandbox
+ * that has a link has no such sockets. */
 #define SANDBOX_MAX_SOCKETS 250 /* one message can carry 253 descriptors */
 int sandbox_make_sockets(struct sandbox *sandbox, const int *families, size_t count,
                          struct socket_request *request);

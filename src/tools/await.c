@@ -173,6 +173,7 @@ static void on_tick(void *data)
         awaiting->liveliest = STREAM_STDERR;
     awaiting->last_seen = now;
     output_latest_line(run->streams[awaiting->liveliest], PROGRESS_LINE_CHARS, &line);
+    buf_add_str(&line, engine_run_progress(run) ?: "");
 
     cleanup_free char *message = xasprintf(
         "%s for %.0f s%s%s", run->started_at ? "running" : "queued",

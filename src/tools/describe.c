@@ -82,6 +82,8 @@ static void add_workspace(struct buf *text, const struct context *context)
                                   : ".git is read-only (status, diff and log work; add and commit "
                                     "do not), as are editor settings.");
         }
+        if (runtime_of(profile)->traits.copies_files)
+            buf_add_str(text, " Code has a copy, whose changes reach the user when a run ends.");
         if (context->top)
             buf_add_str(text, " The rest of its repository is read-only.");
         if (profile->workspace.hide.len) {
@@ -101,7 +103,8 @@ static void add_mounts(struct buf *text, const struct context *context)
         strv_addf(&mounts, "%s (%s)", profile->mounts[i].path,
                   profile->mounts[i].write ? "writable" : "read-only");
     STRV_FOREACH(path, &context->granted.grants.of[GRANT_PATH])
-        strv_addf(&mounts, "%s (read-only)", path);
+        if (!profile->image)
+            strv_addf(&mounts, "%s (read-only)", path);
     if (mounts.len) {
         buf_add_str(text, " Also mounted: ");
         add_names(text, &mounts);

@@ -184,6 +184,8 @@ static void explain_queueing(const struct toolbox *toolbox, const struct run *ru
 {
     cleanup_strv struct strv ids = { 0 };
 
+    if (engine_run_progress(run))
+        strv_addf(notices, "Its sandbox is slow to start: %s.", engine_run_progress(run));
     engine_list_obstacles(toolbox->engine, run, &ids);
     if (ids.len)
         strv_addf(notices,

@@ -61,6 +61,10 @@ static void add_programs(struct buf *text, const struct context *context)
 
 void installed_describe(struct buf *text, const struct context *context)
 {
+    if (context->profile->image) {
+        buf_printf(text, " Its programs are those of the image %s.", context->profile->image);
+        return;
+    }
     add_libraries(text, context);
     if (context->profile->sandbox.subprocesses)
         add_programs(text, context);

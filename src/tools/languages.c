@@ -12,7 +12,7 @@ static char *why_unavailable(struct context *context, const struct profile_langu
 
     /* A call will say what is wrong with the toolchains. */
     const struct toolchains *toolchains = software_toolchains(context);
-    if (!toolchains || environment_has_program(toolchains, program))
+    if (!toolchains || context->profile->image || environment_has_program(toolchains, program))
         return NULL;
     return xasprintf(
         "%s is not installed where the sandbox can see it. Ask the user to install it, "

@@ -73,6 +73,11 @@ static char *find_program(const char *evidence, const char *line)
 
 static char *explain_program(const struct context *context, const char *name)
 {
+    if (context->profile->image)
+        return xasprintf(
+            "%s is not on PATH in the image %s, which is read-only. The user can add it "
+            "there, or choose another with --image.",
+            name, context->profile->image);
     if (environment_has_program(&context->software.toolchains, name))
         return NULL;
     if (!context->profile->toolchains.are_all)
@@ -151,7 +156,7 @@ static char *explain_path(struct context *context, const struct run *run, const 
     bool is_linked = !streq(named, path);
     struct buf notice = { 0 };
 
-    if (run->session && !run->new_session &&
+    if (run->session && !run->new_session && !context->profile->image &&
         path_within_any(path, &context->granted.grants.of[GRANT_PATH]))
         return xstrdup("A directory that was granted after this session began is not in it. Use "
                        "a new session, or none.");
@@ -166,6 +171,12 @@ static char *explain_path(struct context *context, const struct run *run, const 
     if (!is_linked && path_within(path, "/tmp") && !path_within(path, path_home()))
         return xasprintf("/tmp is the sandbox's own%s, so it has none of the user's files.",
                          run->session ? "" : " and starts empty in each call without `session`");
+    if (context->profile->image)
+        return path_within(path, path_home()) || is_linked
+                   ? xasprintf(
+                         "%s is outside the workspace, and code sees only that and its image.",
+                         shown)
+                   : NULL;
     buf_printf(&notice, "%s%s is outside what the sandbox sees of the user's files.",
                is_linked ? "A symlink leads out of the workspace: " : "", shown);
     add_remedy(&notice, context, path);

@@ -341,6 +341,15 @@ void workspace_git_dirs(const struct workspace *workspace, struct strv *dirs)
     gitdir_confirmed(workspace->root, tree_root_fd(workspace->tree), dirs);
 }
 
+void workspace_open_secrets(struct workspace *workspace, struct strv *paths)
+{
+    struct guard *guard;
+
+    RB_FOREACH(guard, guard_set, &workspace->guards.all)
+        if (guard->match.kinds & GUARD_SECRET && guard_mount(guard) != GUARD_HIDDEN)
+            strv_add(paths, guard->path);
+}
+
 void workspace_environments(struct workspace *workspace, struct strv *dirs)
 {
     struct guard *guard;

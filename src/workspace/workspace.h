@@ -87,6 +87,9 @@ void workspace_git_dirs(const struct workspace *workspace, struct strv *dirs);
 /* Adds the absolute paths of the Python environments that are guarded. Sync the tree first. */
 void workspace_environments(struct workspace *workspace, struct strv *dirs);
 
+/* Adds the files that are named as secrets, but that code may read since they hold nothing new. */
+void workspace_open_secrets(struct workspace *workspace, struct strv *paths);
+
 /* Whether the profile lets code write to .git. */
 bool workspace_git_is_writable(const struct profile *profile);
 

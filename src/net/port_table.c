@@ -1,4 +1,4 @@
-#include "egress/port_table.h"
+#include "net/port_table.h"
 
 #include <errno.h>
 #include <linux/inet_diag.h>

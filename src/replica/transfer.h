@@ -1,0 +1,44 @@
+/* The side of a replica that blocks. It belongs to a thread while a push or a pull lasts, and to
+ * the loop in between. Paths are absolute, as code sees them. */
+#pragma once
+
+#include "base/error.h"
+#include "protocol/sync.h"
+#include "workspace/rule_snapshot.h"
+
+/* A directory that code's changes may come back to. */
+struct landing_place {
+    char *path; /* NULL if there is none */
+    char *journal_dir;
+    bool is_writable;
+};
+
+struct transfer {
+    struct sync sync;
+    struct landing_place workspace, home;
+    uint64_t max_growth;
+
+    struct rule_snapshot *rules; /* of the workspace, or NULL */
+    struct pathmap hidden;       /* as the guest has them */
+    struct strv open_secrets;    /* named as secrets, and known to hold none */
+    struct strv announced;       /* the roots that the guest knows */
+
+    /* For a push, which uses them up. A pull adds the paths on which the two sides now differ. */
+    struct pathmap dirty, next_hidden;
+
+    int status;
+    struct error error;
+    struct strv left_out, lost;
+};
+
+void transfer_push(struct transfer *transfer);
+void transfer_pull(struct transfer *transfer);
+
+/* For `sync`. */
+enum sync_view transfer_view_of(struct sync *sync, const char *path, const struct stat *st);
+
+/* Whether it lies in the workspace, and is protected or hidden by name. */
+bool transfer_guards(const struct transfer *transfer, const char *path, mode_t mode);
+
+/* Has the next push send the host's side of the path, and of all beneath it. */
+void transfer_distrust(struct transfer *transfer, const char *path);
