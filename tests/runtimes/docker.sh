@@ -29,7 +29,7 @@ start() {
         [[ $name == docker ]] || dockerd+=(--group tester)
         if wrap_runsc; then dockerd+=(--add-runtime "runsc=$state/runsc"); fi
         daemon dockerd unshare --mount --propagation slave \
-            bash -ec "$(declare -f protect_sysctls)"'; protect_sysctls; exec "$@"' bash "${dockerd[@]}"
+            bash -ec "$(declare -f protect_sysctls); protect_sysctls; exec ${dockerd[*]@Q}"
     fi
     wait_for dockerd docker version
     load_images docker load --input

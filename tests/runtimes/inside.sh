@@ -4,6 +4,7 @@ set -euo pipefail
 here=$(dirname "$0")
 # shellcheck source=tests/runtimes/common.sh
 . "$here/common.sh"
+# shellcheck disable=SC2034 # SETUP reads the name.
 setup=$1 name=$2 state=$3
 shift 3
 
@@ -46,11 +47,11 @@ wrap_runsc() {
 }
 
 set_up_namespaces codecell-test "$state"
+trap 'thaw /sys/fs/cgroup' EXIT
 # shellcheck source=/dev/null
 . "$setup"
 start </dev/null >&2
 umask "$callers_umask"
 
-# Bash stays, to reap orphans. `env` undoes its ignoring of two signals in background commands.
+# This shell stays, to reap orphans. It was started in the background, so it ignores two signals.
 "${as_user[@]}" env --default-signal=INT,QUIT "PATH=$callers_path" "$@"
-exit

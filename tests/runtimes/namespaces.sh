@@ -11,13 +11,17 @@ cgroups() {
     done </proc/self/cgroup
 }
 
+# thaw DIR: the processes of a paused container cannot end, and nor can their PID namespace.
+thaw() {
+    find "$1" -name freezer.state -exec sh -c 'echo THAWED | tee "$@"' sh {} + &>/dev/null || true
+}
+
 # Fails while a process is left.
 remove_cgroups() {
     local dir status=0
     for dir in $(cgroups "$1"); do
         [[ -d $dir ]] || continue
-        # The processes of a paused container cannot end.
-        find "$dir" -name freezer.state -exec sh -c 'echo THAWED | tee "$@"' sh {} +
+        thaw "$dir"
         find "$dir" -depth -type d -delete || status=1
     done
     return "$status"

@@ -13,7 +13,9 @@ on_both_ends() {
 
 case $* in
 'cut node'[12])
-    on_both_ends "$2" 'table ip LINK { chain input { type filter hook input priority 0; iifname LINK drop; }; }'
+    on_both_ends "$2" 'table ip LINK {
+        chain input { type filter hook input priority 0; iifname LINK drop; }
+    }'
     ;;
 'join node'[12]) on_both_ends "$2" 'add table ip LINK; delete table ip LINK' ;;
 # A pod may be removed meanwhile.
