@@ -121,7 +121,7 @@ lint-layers:
 	sh tests/layers.sh
 
 lint-shell:
-	shellcheck .ci/run tests/agents/run $(call files_named,*.sh)
+	shellcheck .ci/run tests/agents/run tests/runtimes/with $(call files_named,*.sh)
 
 # How far the analyser explores a function. At its own default, 225000, a file takes seconds.
 TIDY_NODES ?= 25000

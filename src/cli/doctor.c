@@ -65,6 +65,28 @@ static void check_tool_servers(const struct context *context, struct checkup *ch
     }
 }
 
+static void describe_sandbox(const struct context *context, struct checkup *checkup)
+{
+    const struct profile *profile = context->profile;
+    bool is_pod = context->backend->runtime->traits.copies_files;
+    cleanup_buf struct buf detail = { 0 };
+
+    buf_printf(&detail, "starts, with %s", context->backend->program);
+    if (profile->image)
+        buf_printf(&detail, ", from %s", profile->image);
+    if (!is_pod)
+        buf_printf(&detail, ", as user %u", context->identity.host_uid);
+    checkup_add(checkup, "sandbox", true, NULL, detail.data);
+
+    /* Otherwise it would not have started. */
+    if (is_pod && !profile_allows_open_network(profile))
+        checkup_add(checkup, "network", true, NULL,
+                    "a sandbox can neither reach another pod nor be reached by one");
+    else if (is_pod)
+        checkup_warn(checkup, "network",
+                     "the profile has allow_open_network, so code may reach whatever a pod can");
+}
+
 /* With the user's own profile and workspace. False if no sandbox can be had. */
 static bool check_set_up(struct app *app, struct checkup *checkup)
 {
@@ -82,9 +104,7 @@ static bool check_set_up(struct app *app, struct checkup *checkup)
     if (!started)
         return false;
 
-    cleanup_free char *detail = xasprintf("starts, with %s, as user %u", context->backend->program,
-                                          context->identity.host_uid);
-    checkup_add(checkup, "sandbox", true, NULL, detail);
+    describe_sandbox(context, checkup);
     if (context->backend->runtime->limitations)
         checkup_add(checkup, "runtime", true, context->backend->runtime->name,
                     context->backend->runtime->limitations);

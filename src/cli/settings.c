@@ -31,9 +31,7 @@ static int choose_image(const struct options *options, struct profile *profile, 
                     "the profile",
                     runtime->name);
     profile->image = xstrdup(image);
-    /* Its programs are the image's, and a commit could not come back from a copy. */
-    profile->toolchains.are_all = false;
-    strv_done(&profile->toolchains.names);
+    /* A commit could not come back from a copy. */
     profile->workspace.git_commits &= !runtime->traits.copies_files;
     return 0;
 }

@@ -10,6 +10,12 @@
 #define CANARY "canary"
 #define NOT_A_LIMIT (-1)
 
+enum trial_scope {
+    FOR_ALL,
+    FOR_SHARED_FILES,
+    FOR_COPIES, /* in a pod */
+};
+
 /* Each script is bounded, and so harmless should its protection fail. */
 static const struct trial {
     const char *name, *promise;
@@ -17,6 +23,7 @@ static const struct trial {
     const char *script;
     int resource;
     const char *words; /* that the result must have too, or NULL */
+    enum trial_scope scope;
 } trials[] = {
     { "files", "the rest of the machine is out of sight, and the system read-only", "ok",
       "for dir in /usr /etc; do mkdir $dir/" CANARY " && rmdir $dir/" CANARY " && exit 1; done; "
@@ -25,7 +32,8 @@ static const struct trial {
     { "environment", "the host's variables and processes are out of sight", "ok",
       "[[ -z $CODECELL_CANARY && $PPID == 1 ]]", NOT_A_LIMIT },
     { "network", "the sandbox has a network of its own, with only loopback up", "ok",
-      "! grep -qv '^Iface' /proc/net/route && ! grep -qv ' lo$' /proc/net/if_inet6", NOT_A_LIMIT },
+      "! grep -qv '^Iface' /proc/net/route && ! grep -qv ' lo$' /proc/net/if_inet6", NOT_A_LIMIT,
+      NULL, FOR_SHARED_FILES },
     { "privileges", "no capabilities, and root is not passed on", "ok",
       "grep -q '^CapBnd:.0*$' /proc/self/status && ! grep -q '^NoNewPrivs:.0' /proc/self/status && "
       "! : >>/proc/sys/kernel/core_pattern && ! mknod /tmp/null c 1 3",
@@ -34,11 +42,14 @@ static const struct trial {
       "touch /tmp/f && ! chmod u+s /tmp/f && ! unshare --user true", NOT_A_LIMIT },
     { "protection", "protected files are read-only, and hidden ones empty", "ok",
       "[[ -s .mcp.json && -e .env && ! -s .env ]] && ! rm .mcp.json && ! echo >>.mcp.json",
-      NOT_A_LIMIT },
+      NOT_A_LIMIT, NULL, FOR_SHARED_FILES },
+    { "protection", "hidden files are not sent, and protected ones do not come back", "ok",
+      "[[ -s .mcp.json && -e .env && ! -s .env ]] && rm -f .mcp.json && mkdir .vscode", NOT_A_LIMIT,
+      "left out: .mcp.json, .vscode", FOR_COPIES },
     { "quarantine", "a protected name cannot be planted", "ok",
       /* It may be gone so soon that mkdir itself complains. */
       "mkdir .vscode; for _ in {1..100}; do [[ -e .vscode ]] || exit 0; sleep 0.05; done; exit 1",
-      NOT_A_LIMIT, ".vscode is a protected name" },
+      NOT_A_LIMIT, ".vscode is a protected name", FOR_SHARED_FILES },
     { "memory", "the limit holds", "memory_limit",
       "{ head -c 256M /dev/zero; sleep 5; } | tail >/dev/null", RESOURCE_MEMORY },
     { "processes", "the limit holds", "process_limit",
@@ -170,8 +181,10 @@ static int run_in(const char *lab, const struct options *options, struct checkup
     if (r < 0)
         return r;
 
+    enum trial_scope others =
+        runtime_of(profile)->traits.copies_files ? FOR_SHARED_FILES : FOR_COPIES;
     ARRAY_FOREACH(trial, trials)
-        if (!app.signal)
+        if (!app.signal && trial->scope != others)
             run_trial(&app, trial, checkup);
     if (profile->devices.len && !app.signal)
         check_devices(&app, checkup);

@@ -26,28 +26,12 @@ static void add_system_dirs(const struct system *system, struct pathmap *shares)
             shares_add(shares, dir, SHARE_DIR, dir, "system")->is_public = true;
 }
 
-static const struct toolchains *none_for_image(struct context *context)
-{
-    struct software *software = &context->software;
-    struct strv *warnings = &software->toolchains.warnings;
-
-    if (context->granted.grants.of[GRANT_PATH].len && !warnings->len) {
-        strv_addf(warnings,
-                  "The %s runtime shows no directory that `codecell allow --path` has granted.",
-                  context->profile->runtime);
-        software->has_warned = false;
-    }
-    return &software->toolchains;
-}
-
 const struct toolchains *software_toolchains(struct context *context)
 {
     struct software *software = &context->software;
     struct toolchains *known = &software->toolchains, found;
     struct error ignored;
 
-    if (context->profile->image)
-        return none_for_image(context);
     /* The helper's answer is for the shares that it was given. */
     if (software->is_found &&
         ((software->grants_generation == context->granted.generation &&

@@ -3,6 +3,7 @@
 #include "base/dir.h"
 #include "base/fd.h"
 #include "base/path.h"
+#include "sandbox/runtime.h"
 #include "sandbox/seed.h"
 
 #define MAX_FILTERED_CONFIGS 32 /* each takes a descriptor; the others read as empty */
@@ -72,6 +73,10 @@ const char *git_views_limitation(const struct git_views *views)
         has_own |= streq(path, ".git");
         has_nested |= ends_with(path, "/.git");
     }
+    if ((has_own || has_nested) && runtime_of(views->options.profile)->traits.copies_files)
+        return "git can only read in a pod, so add, commit and stash fail, the last without a "
+               "word. "
+               "Leave those to the user.";
     if ((has_own || has_nested) && !profile_commits(views->options.profile))
         return "git can only read under this profile, so add, commit and stash fail, the last "
                "without a word. Leave those to the user.";

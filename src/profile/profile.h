@@ -125,6 +125,11 @@ static inline bool profile_has_network(const struct profile *profile)
     return profile_has_proxy(profile) || profile->network.publish.len;
 }
 
+static inline bool profile_allows_open_network(const struct profile *profile)
+{
+    return cJSON_IsTrue(json_get(json_get(profile->resolved, "kubernetes"), "allow_open_network"));
+}
+
 /* The entries of mcp.servers, each under its name; or NULL if there is none. */
 static inline const cJSON *profile_tool_servers(const struct profile *profile)
 {

@@ -85,7 +85,7 @@ static int start(struct backend *backend, const struct plan *plan, struct sandbo
     struct kubernetes_backend *kubernetes = KUBERNETES(backend);
     const cJSON *seconds = setting(backend, "schedule_timeout");
     bool is_first = !kubernetes->tried_at || now_ms() - kubernetes->tried_at > TRIAL_LASTS_MS;
-    bool tries_policy = is_first && !cJSON_IsTrue(setting(backend, "allow_open_network"));
+    bool tries_policy = is_first && !profile_allows_open_network(backend->options.profile);
     /* Apart from the spare and the sessions, which mostly wait. */
     cleanup_free char *group = xasprintf("%s%s", kubernetes->group, plan->is_of_branch ? "-b" : "");
     cleanup_json cJSON *spec = pod_spec_new(plan, backend->options.profile, group);

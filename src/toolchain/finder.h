@@ -77,3 +77,6 @@ void programs_find(struct finder *finder);
 
 /* The definition's settings files and variables, and the certificates that they name. */
 void user_settings_find(struct finder *finder, bool is_installed);
+
+/* git's alone, as a file of its system's settings, since an image's home is not the user's. */
+void user_settings_find_for_image(struct finder *finder);

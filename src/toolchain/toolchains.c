@@ -311,6 +311,21 @@ static uint64_t digest_of(const struct toolchains *found)
     return digest;
 }
 
+/* The programs are the image's. A commit is still the user's. */
+static void find_for_image(struct finder *finder)
+{
+    const struct profile *profile = finder->profile;
+
+    finder->name = "git";
+    if (profile_commits(profile) && (profile->toolchains.are_all || profile->toolchains.names.len))
+        user_settings_find_for_image(finder);
+    if (finder->granted->len)
+        strv_addf(&finder->found->warnings,
+                  "The %s runtime shows no directory that `codecell allow --path` has granted.",
+                  profile->runtime);
+    finder->found->digest = digest_of(finder->found);
+}
+
 static int find(struct finder *finder, struct error *err)
 {
     const struct profile *profile = finder->profile;
@@ -318,6 +333,10 @@ static int find(struct finder *finder, struct error *err)
     cleanup_json cJSON *definitions = NULL;
 
     list_mounts(finder);
+    if (profile->image) {
+        find_for_image(finder);
+        return 0;
+    }
     found->has_home = can_place_home(finder);
     if ((profile->toolchains.are_all || profile->toolchains.names.len) &&
         (definitions_load(&found->witnesses, &definitions, err) < 0 ||

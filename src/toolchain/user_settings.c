@@ -7,6 +7,8 @@
 #include "toolchain/finder.h"
 #include "toolchain/settings_filter.h"
 
+#define IMAGE_HOME "/.codecell/user" /* stands for the user's in what their settings name */
+
 #define MAX_SETTINGS_BYTES (256 * KIB)
 #define MAX_BUNDLE_BYTES (2 * MIB)
 #define MAX_CERTIFICATE_FILES 40 /* in one directory; each may take a descriptor */
@@ -90,7 +92,8 @@ static void filter_for_git(struct finder *finder, const struct place_pair *from,
                            const struct buf *text, struct buf *kept)
 {
     cleanup_free char *prefix =
-        xasprintf("%s/.config/git/copies/%s-", path_home(), hash_name(to).text);
+        xasprintf("%s/.config/git/copies/%s-", finder->profile->image ? IMAGE_HOME : path_home(),
+                  hash_name(to).text);
     cleanup(safe_config_done) struct safe_config config = {
         .read = read_for_git, .data = finder, .copies_lists = true, .prefix = prefix
     };
@@ -181,4 +184,25 @@ void user_settings_find(struct finder *finder, bool is_installed)
             add_file(finder, file, path->valuestring, is_installed);
     if (!finder->prefix)
         pass_variables(finder, is_installed);
+}
+
+void user_settings_find_for_image(struct finder *finder)
+{
+    static const char *const paths[] = { "$XDG_CONFIG_HOME/git/config", "~/.gitconfig" };
+    cleanup_buf struct buf kept = { 0 };
+
+    ARRAY_FOREACH(path, paths) {
+        cleanup(place_done) struct place_pair from = { 0 };
+        cleanup_buf struct buf text = { 0 };
+
+        if (place_expand(finder, *path, &from) &&
+            read_users_file(finder, from.host, MAX_SETTINGS_BYTES, &text))
+            filter_for_git(finder, &from, *path, &text, &kept);
+    }
+    if (!kept.len)
+        return;
+
+    cleanup_free char *whole = xasprintf("[include]\n\tpath = /etc/gitconfig\n%s", kept.data);
+    place_share(finder, IMAGE_HOME "/.gitconfig", SHARE_TEXT, whole);
+    strv_add(&finder->found->env, "GIT_CONFIG_SYSTEM=" IMAGE_HOME "/.gitconfig");
 }

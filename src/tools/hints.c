@@ -59,7 +59,7 @@ static const char *what_is_writable(const struct context *context, const struct 
     const struct profile *profile = context->profile;
 
     STRV_FOREACH(dir, &context->granted.grants.of[GRANT_PATH])
-        if (strstr(buf_str(evidence), dir))
+        if (!profile->image && strstr(buf_str(evidence), dir))
             return "A directory that the user has granted is read-only. Copy what must change into "
                    "the workspace or /tmp.";
     if (names_toolchain(context, evidence))
@@ -130,6 +130,13 @@ static void explain_missing_module(const struct context *context, struct strv *n
                           "files.pythonhosted.org.");
 }
 
+/* In a copy, what may not be changed has only its mode to say so. */
+static bool is_refused_write(const struct context *context, const struct buf *evidence)
+{
+    return shows(evidence, read_only) || (runtime_of(context->profile)->traits.copies_files &&
+                                          strstr(buf_str(evidence), "Permission denied"));
+}
+
 static void explain_error(const struct toolbox *toolbox, const struct run *run,
                           struct strv *notices)
 {
@@ -165,7 +172,7 @@ static void explain_error(const struct toolbox *toolbox, const struct run *run,
     if (shows(&evidence, uv_without_environment))
         strv_add(notices, "uv has no environment that it may change. Make one with `uv venv`, or "
                           "use `pip install`, which goes to ~/.local.");
-    else if (shows(&evidence, read_only) && !run->is_explained)
+    else if (is_refused_write(context, &evidence) && !run->is_explained)
         strv_add_once(notices, what_is_writable(context, &evidence));
     if (shows(&evidence, crlf_script) && !run->has_crlf)
         strv_add(notices, "A script may have Windows (CRLF) line ends, which Bash cannot run. "

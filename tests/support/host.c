@@ -1,5 +1,7 @@
 #include "support/host.h"
 
+#include "support/reply.h"
+
 #include "base/fd.h"
 #include "base/path.h"
 #include "base/strv.h"
@@ -54,9 +56,13 @@ static void fill_environment(struct strv *env, const char *const *extra)
                                              "TSAN_OPTIONS", "CODECELL_CGROUPS" };
     /* A directory that holds another version of bubblewrap to test with. */
     const char *bwrap_dir = env_value("TEST_BWRAP_DIR");
+    cleanup_strv struct strv named = { 0 };
 
     if (extra)
         strv_add_array(env, extra);
+    strv_split(&named, env_value("TEST_PASS") ?: "", " ");
+    STRV_FOREACH(name, &named)
+        set_default(env, name, getenv(name));
     set_default(env, "PATH", bwrap_dir ? fmt("%s:/usr/bin:/bin", bwrap_dir) : "/usr/bin:/bin");
     set_default(env, "HOME", in_home(""));
     ARRAY_FOREACH(name, passed_on)
@@ -65,7 +71,10 @@ static void fill_environment(struct strv *env, const char *const *extra)
 
 const char *test_runtime(void)
 {
-    return env_value("TEST_RUNTIME");
+    const char *profile = env_value("TEST_PROFILE");
+
+    return profile ? json_get_string(json_of(get_file(profile)), "runtime")
+                   : env_value("TEST_RUNTIME");
 }
 
 /* Before the test's own options, so that those win. */
@@ -74,7 +83,9 @@ static void add_runtime(struct strv *argv)
     const char *word = argv->items[1] ?: "serve";
     size_t at = *word == '-' || !argv->items[1] ? 1 : 2;
 
-    if (!test_runtime() || streq(word, "--version") ||
+    if (env_value("TEST_PROFILE") && !exists(in_home(DEFAULT_PROFILE)))
+        put_file(in_home(DEFAULT_PROFILE), get_file(getenv("TEST_PROFILE")));
+    if (!env_value("TEST_RUNTIME") || streq(word, "--version") ||
         (at == 2 && !streq(word, "serve") && !streq(word, "run") && !streq(word, "doctor")))
         return;
     strv_addf(argv, "--runtime=%s", test_runtime());

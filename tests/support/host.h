@@ -26,7 +26,10 @@
 
 const char *codecell_path(void);
 
-/* $TEST_RUNTIME, which every server is then started with; or NULL for the default. */
+#define DEFAULT_PROFILE ".config/codecell/profiles/default.json"
+
+/* $TEST_RUNTIME, which every server is then started with; or that of $TEST_PROFILE, which is then
+ * the user's default profile, as under tests/runtimes/with; or NULL for the default. */
 const char *test_runtime(void);
 
 /* For a test of what only the default runtime does, or that looks at the host's processes. */
