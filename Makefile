@@ -70,7 +70,7 @@ $(BUILD)/statx.so: src/sandbox/preload/statx.c $(BUILD)/flags.stamp
 # The guest for images, which may have any C library or none. It links only what it uses of these,
 # and has no sanitizer. Only a dynamic program can look up a user, so that must not be among it.
 GUEST_SOURCES := $(sort $(wildcard src/static_guest/*.c src/guest/*.c src/protocol/*.c)) \
-	$(patsubst %,src/base/%.c,beneath buf dir error fd pass path pathmap procfs strv utf8 util) \
+	$(patsubst %,src/base/%.c,beneath buf dir error fd pass path pathmap procfs reset strv utf8 util) \
 	src/limits/proc_sample.c src/net/address.c src/net/host.c src/net/port_table.c
 GUEST_CFLAGS = $(LANGUAGE) $(WARNINGS) $(HARDENING) $(LIBRARY_CFLAGS) $(filter --sysroot%,$(CFLAGS)) -O2 \
 	-ffunction-sections -fdata-sections

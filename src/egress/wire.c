@@ -1,5 +1,7 @@
 #include "egress/wire.h"
 
+#include "base/reset.h"
+
 #include <errno.h>
 #include <netinet/tcp.h>
 #include <unistd.h>
@@ -49,15 +51,15 @@ void wire_close(struct wire *wire)
 
 void wire_abort(struct wire *wire)
 {
-    struct linger at_once = { .l_onoff = 1 };
-
     if (wire->poll)
-        setsockopt(wire->fd, SOL_SOCKET, SO_LINGER, &at_once, sizeof at_once);
+        reset_on_close(wire->fd);
     wire_close(wire);
 }
 
 ssize_t wire_note_read(struct wire *wire, ssize_t result)
 {
+    if (result == 0 && was_reset(wire->fd))
+        return -ECONNRESET;
     if (result == 0)
         wire->has_ended = true;
     if (result < 0 && errno == EAGAIN)

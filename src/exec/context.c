@@ -140,17 +140,25 @@ bool context_settle(struct context *context)
     return (!context->monorepo || monorepo_settle(context->monorepo)) && is_settled;
 }
 
+/* What an image has cannot be looked for, so the guest tries the name as it is. */
+static struct python python_of_image(const char *name)
+{
+    cleanup_free char *marker = path_join(name, "pyvenv.cfg");
+    bool is_environment = *name == '/' && access(marker, F_OK) == 0;
+
+    return (struct python){ is_environment ? path_join(name, "bin/python") : xstrdup(name),
+                            .origin = "the image" };
+}
+
 void context_refresh_python(struct context *context)
 {
     const struct strv *others = &context->python_layers.dirs;
     bool had_one = context->python.path;
     uint64_t digest = 0;
 
-    /* What an image has cannot be looked for, so the guest tries its PATH. */
     if (context->profile->image) {
         if (!had_one)
-            context->python = (struct python){ xstrdup(context->profile->python.path ?: "python3"),
-                                               .origin = "the image" };
+            context->python = python_of_image(context->profile->python.path ?: "python3");
         return;
     }
     STRV_FOREACH(dir, others)

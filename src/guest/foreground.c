@@ -95,7 +95,7 @@ static void finish(struct foreground *foreground)
     run->done.cpu_us -= MIN(run->done.cpu_us, run->cpu_before_us);
     run_output_drain(run->number);
     if (foreground->before_done)
-        foreground->before_done();
+        foreground->before_done(run);
     uplink_send(FRAME_DONE, run->number, &run->done, sizeof run->done);
     if (run->in_session)
         run_output_report_closing(run->number);

@@ -6,8 +6,8 @@
 
 struct foreground {
     struct settings settings;
-    bool counts_tasks;         /* since the host cannot see them */
-    void (*before_done)(void); /* or NULL */
+    bool counts_tasks;                                /* since the host cannot see them */
+    void (*before_done)(const struct guest_run *run); /* or NULL */
     struct guest_run run;
     struct feed input;
 };

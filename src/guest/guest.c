@@ -92,7 +92,7 @@ static void handle_frame(struct guest *guest, const struct frame *frame)
 {
     struct settings *settings = &guest->foreground.settings;
 
-    if (guest->extension && guest->extension->take(&settings->env, frame))
+    if (guest->extension && guest->extension->take(settings, frame))
         return;
     switch (frame->type) {
     case FRAME_ENV:
@@ -285,7 +285,7 @@ static _Noreturn void serve(bool is_nested, struct guest_extension *extension)
     guest.extension = extension;
     if (extension) {
         guest.foreground.before_done = extension->before_done;
-        extension->begin(extension, &guest.foreground.settings.env);
+        extension->begin(extension, &guest.foreground.settings);
     } else {
         uplink_send(FRAME_HELLO, 0, "", 0);
     }

@@ -2,8 +2,7 @@
  * stream closes, which ends the sandbox. */
 #pragma once
 
-#include "base/strv.h"
-#include "protocol/frame.h"
+#include "guest/kernel.h"
 
 /* `codecell __guest`. */
 int guest_main(int argc, char **argv);
@@ -13,12 +12,13 @@ int guest_main_nested(void);
 
 #define GUEST_EXTENSION_FDS 2
 
-/* What the static guest adds. `env` is the code's. */
+/* What the static guest adds. */
 struct guest_extension {
-    void (*begin)(struct guest_extension *extension, struct strv *env); /* and says hello */
-    bool (*take)(struct strv *env, const struct frame *frame);          /* true if it has */
+    void (*begin)(struct guest_extension *extension,
+                  struct settings *settings);                           /* and says hello */
+    bool (*take)(struct settings *settings, const struct frame *frame); /* true if it has */
     void (*serve)(void); /* when one of `fds` is readable */
-    void (*before_done)(void);
+    void (*before_done)(const struct guest_run *run);
     int fds[GUEST_EXTENSION_FDS];
 };
 

@@ -75,6 +75,7 @@ enum frame_type {
     FRAME_STREAM_TAKEN, /* a uint32_t: so many more bytes have left the window */
     FRAME_STREAM_END,   /* no more data will come */
     FRAME_STREAM_CLOSE, /* nor be taken */
+    FRAME_STREAM_RESET, /* the same, and what came is not all that was meant to */
 };
 
 struct frame_header {

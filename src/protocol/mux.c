@@ -1,6 +1,7 @@
 #include "protocol/mux.h"
 
 #include "base/fd.h"
+#include "base/reset.h"
 
 #include <sys/epoll.h>
 
@@ -15,7 +16,7 @@ struct mux_stream {
     size_t taken;       /* and the other end not yet told */
     struct buf pending; /* for the socket */
     uint32_t watched;
-    bool has_sent_all, has_received_all, is_closing;
+    bool has_sent_all, has_received_all, is_closing, is_reset;
 };
 
 struct mux {
@@ -70,6 +71,8 @@ static void watch(struct mux *mux, struct mux_stream *stream, uint32_t events)
 static void drop(struct mux *mux, struct mux_stream *stream)
 {
     watch(mux, stream, 0);
+    if (stream->is_reset)
+        reset_on_close(stream->fd);
     close(stream->fd);
     buf_done(&stream->pending);
     *stream = (struct mux_stream){ 0 };
@@ -130,7 +133,8 @@ static void read_some(struct mux *mux, struct mux_stream *stream, bool has_hung_
         tell(mux, FRAME_STREAM_END, stream->id);
     } else if (got == 0 || errno != EAGAIN) {
         begin_closing(stream);
-        tell(mux, FRAME_STREAM_CLOSE, stream->id);
+        tell(mux, got < 0 || was_reset(stream->fd) ? FRAME_STREAM_RESET : FRAME_STREAM_CLOSE,
+             stream->id);
     }
 }
 
@@ -181,7 +185,7 @@ static bool take_open(struct mux *mux, const struct frame *frame)
     struct mux_stream *stream = find(mux, 0);
     int fd = stream ? mux->events->on_open(mux->data, &endpoint) : -EMFILE;
     if (fd < 0)
-        tell(mux, FRAME_STREAM_CLOSE, frame->run);
+        tell(mux, FRAME_STREAM_RESET, frame->run);
     else
         begin(mux, stream, frame->run, fd, &endpoint);
     return true;
@@ -214,6 +218,7 @@ bool mux_take(struct mux *mux, const struct frame *frame)
     } else if (frame->type == FRAME_STREAM_END) {
         stream->has_received_all = true;
     } else {
+        stream->is_reset = frame->type == FRAME_STREAM_RESET;
         begin_closing(stream);
     }
     advance(mux, stream);

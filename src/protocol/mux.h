@@ -31,7 +31,7 @@ void mux_serve(struct mux *mux);
 
 static inline bool mux_owns(const struct frame *frame)
 {
-    return frame->type >= FRAME_STREAM_OPEN && frame->type <= FRAME_STREAM_CLOSE;
+    return frame->type >= FRAME_STREAM_OPEN && frame->type <= FRAME_STREAM_RESET;
 }
 
 /* False if the other end has broken the rules. */

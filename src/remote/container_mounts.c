@@ -153,17 +153,29 @@ static void add_guard(struct mount_options *options, const char *path, bool hide
     pin_parents(options, path);
 }
 
+/* An engine mounts parents first, so what lies beneath would show through. */
+static void add_cover(struct mount_options *options, const struct mount *cover)
+{
+    struct container_bind *bind;
+
+    while ((bind = pathmap_from(&options->binds, cover->target)) &&
+           path_within(pathmap_path(bind), cover->target)) {
+        free(bind->source);
+        pathmap_remove(&options->binds, bind);
+    }
+    add_bind(options, cover->source, cover->target, cover->kind != MOUNT_READ);
+}
+
 static void add_guards(struct mount_options *options, const struct guard_paths *guards)
 {
+    for (size_t i = 0; i < guards->cover_count; i++)
+        add_cover(options, &guards->covers[i]);
+    if (guards->cover_count)
+        pin_parents(options, guards->covers->target);
     STRV_FOREACH(path, &guards->read_only)
         add_guard(options, path, false);
     STRV_FOREACH(path, &guards->hidden)
         add_guard(options, path, true);
-    for (size_t i = 0; i < guards->cover_count; i++)
-        add_bind(options, guards->covers[i].source, guards->covers[i].target,
-                 guards->covers[i].kind != MOUNT_READ);
-    if (guards->cover_count)
-        pin_parents(options, guards->covers->target);
 }
 
 /* The option is a line of CSV, and goes on as JSON, so that other bytes would not stay the same. */

@@ -84,7 +84,8 @@ static void add_path(struct strv *env, const struct plan_inputs *inputs, const c
 
     /* The guest puts the image's own after these. */
     if (inputs->runtime->traits.has_image) {
-        put(env, xasprintf("PATH=" SANDBOX_BIN ":%s", own_bin));
+        put(env,
+            xasprintf("PATH=%s:%s", python_bin && *python_bin ? python_bin : SANDBOX_BIN, own_bin));
         return;
     }
     if (strv_contains(&inputs->profile->env.pass, "PATH"))

@@ -17,8 +17,8 @@
 
 struct link {
     struct link_options options;
-    struct mux *mux; /* NULL once it has hung up */
-    uv_poll_t poll;
+    struct mux *mux; /* NULL once it has hung up, */
+    uv_poll_t *poll; /* like this */
     struct timer beat;
     unsigned silent_beats;
     bool awaits_answer;
@@ -86,7 +86,7 @@ static int on_open(void *data, const struct endpoint *endpoint)
 
 static void on_streams_ready(uv_poll_t *poll, maybe_unused int status, maybe_unused int events)
 {
-    mux_serve(container_of(poll, struct link, poll)->mux);
+    mux_serve(((struct link *)poll->data)->mux);
 }
 
 static int confine(struct link *link, const struct frame_hello *hello, struct error *err)
@@ -125,6 +125,7 @@ int link_open(const struct link_options *options, const struct frame *hello, str
 {
     static const struct mux_events events = { send_frame, on_open };
     cleanup_free struct link *link = xnew(struct link);
+    cleanup_free uv_poll_t *poll = xnew(uv_poll_t);
     struct frame_hello facts = { 0 };
 
     memcpy(&facts, hello->payload, MIN(hello->len, sizeof facts));
@@ -136,33 +137,32 @@ int link_open(const struct link_options *options, const struct frame *hello, str
     if (r < 0)
         return r;
     r = mux_new(false, &events, link, &link->mux)
-            ?: uv_poll_init(options->loop, &link->poll, mux_fd(link->mux));
+            ?: uv_poll_init(options->loop, poll, mux_fd(link->mux));
     if (r < 0) {
         mux_free(link->mux);
         return fail(err, r, "cannot carry the sandbox's connections: %s", strerror(-r));
     }
-    uv_poll_start(&link->poll, UV_READABLE, on_streams_ready);
+    link->poll = take_ptr(poll);
+    link->poll->data = link;
+    uv_poll_start(link->poll, UV_READABLE, on_streams_ready);
     on_beat(link);
     *ret = take_ptr(link);
     return 0;
 }
 
+static void free_handle(uv_handle_t *handle)
+{
+    free(handle);
+}
+
+/* Closing a handle acts on its descriptor's number, so it must come while that is still ours. */
 void link_hang_up(struct link *link)
 {
     if (!link || !link->mux)
         return;
     timer_done(&link->beat);
-    uv_poll_stop(&link->poll);
+    uv_close((uv_handle_t *)take_ptr(link->poll), free_handle);
     mux_free(take_ptr(link->mux));
-}
-
-static void on_closed(uv_handle_t *handle)
-{
-    struct link *link = container_of(handle, struct link, poll);
-
-    mux_free(link->mux);
-    buf_done(&link->ports);
-    free(link);
 }
 
 void link_free(struct link *link)
@@ -170,7 +170,8 @@ void link_free(struct link *link)
     if (!link)
         return;
     link_hang_up(link);
-    uv_close((uv_handle_t *)&link->poll, on_closed);
+    buf_done(&link->ports);
+    free(link);
 }
 
 static bool take_usage(struct link *link, const struct frame *frame)

@@ -92,12 +92,12 @@ static int add_python(struct plan *plan, const struct plan_inputs *inputs, struc
         plan_add_mount(plan, MOUNT_SYMLINK, python->links[i].path, python->links[i].target);
 
     /* An environment's bin directory has both names, and a link from outside would lose it. */
-    if (!python->environment) {
-        /* An image's may be a bare name, which a script of that name would never get past. */
-        if (!streq(python->path, "python"))
+    if (plan->runtime->traits.has_image) {
+        if (streq(python->path, "python3"))
             add_python_command(plan, "python", python);
-        if (!streq(python->path, "python3"))
-            add_python_command(plan, "python3", python);
+    } else if (!python->environment) {
+        add_python_command(plan, "python", python);
+        add_python_command(plan, "python3", python);
     } else if (!python->is_conda) {
         plan_add_mount(plan, MOUNT_EMBEDDED, ENVIRONMENT_SITE_DIR "/sitecustomize.py",
                        "src/sandbox/sitecustomize.py");

@@ -2,6 +2,7 @@
 
 #include "base/fd.h"
 #include "guest/guest.h"
+#include "guest/python.h"
 #include "guest/tool_command.h"
 #include "guest/uplink.h"
 #include "protocol/filter.h"
@@ -19,6 +20,7 @@ static const struct joined_variable {
 };
 
 static unsigned filter_count, silence;
+static char *missing_python;
 
 void give_up(const char *what)
 {
@@ -83,7 +85,17 @@ static void load_filter(const struct frame *frame)
     filter_count++;
 }
 
-static bool take(struct strv *env, const struct frame *frame)
+/* A path may have been given with the server's machine in mind. */
+static void choose_python(struct settings *settings, const struct frame *frame)
+{
+    settings->python = xstrndup(frame->payload, frame->len);
+    if (*settings->python == '/' && access(settings->python, X_OK) < 0) {
+        missing_python = settings->python;
+        settings->python = xstrdup("python3");
+    }
+}
+
+static bool take(struct settings *settings, const struct frame *frame)
 {
     if (silence)
         alarm(silence);
@@ -96,16 +108,18 @@ static bool take(struct strv *env, const struct frame *frame)
         confine(frame);
     else if (frame->type == FRAME_OWN_FILTER)
         load_filter(frame);
+    else if (frame->type == FRAME_PYTHON)
+        choose_python(settings, frame);
     else if (frame->type == FRAME_MEASURE)
         confine_report(true);
     else if (mux_owns(frame) || frame->type == FRAME_LISTEN || frame->type == FRAME_UNLISTEN)
         network_take(frame);
     else
-        return frame->type == FRAME_ENV && !frame->run && join_variable(env, frame);
+        return frame->type == FRAME_ENV && !frame->run && join_variable(&settings->env, frame);
     return true;
 }
 
-static void begin(struct guest_extension *extension, struct strv *env)
+static void begin(struct guest_extension *extension, struct settings *settings)
 {
     struct frame_hello hello = confine_read_cgroup();
 
@@ -114,14 +128,19 @@ static void begin(struct guest_extension *extension, struct strv *env)
         errno = ENOTSUP;
         give_up("this OCI runtime does not keep code out of " STATIC_GUEST_SEALED_DIR);
     }
-    inherit_environment(env);
+    inherit_environment(&settings->env);
     network_open(extension->fds);
     uplink_send(FRAME_HELLO, 0, &hello, sizeof hello);
 }
 
-/* Code may connect, write and exit before the loop has so much as accepted. */
-static void before_done(void)
+static void before_done(const struct guest_run *run)
 {
+    if (missing_python && run->kernel == &python_kernel) {
+        uplink_notice(run->number, "The image lacks %s, so its own python3 is used.",
+                      missing_python);
+        free(take_ptr(missing_python));
+    }
+    /* Code may connect, write and exit before the loop has so much as accepted. */
     network_serve();
     network_serve();
     confine_report(false);

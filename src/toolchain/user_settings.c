@@ -189,8 +189,21 @@ void user_settings_find(struct finder *finder, bool is_installed)
 void user_settings_find_for_image(struct finder *finder)
 {
     static const char *const paths[] = { "$XDG_CONFIG_HOME/git/config", "~/.gitconfig" };
+    static const char *const lists[][2] = { { "excludesFile", "ignore" },
+                                            { "attributesFile", "attributes" } };
     cleanup_buf struct buf kept = { 0 };
 
+    ARRAY_FOREACH(list, lists) {
+        cleanup_free char *usual = xasprintf("$XDG_CONFIG_HOME/git/%s", (*list)[1]);
+        cleanup_free char *copy = path_join(IMAGE_HOME, (*list)[1]);
+        cleanup(place_done) struct place_pair from = { 0 };
+        cleanup_buf struct buf text = { 0 };
+
+        if (place_expand(finder, usual, &from) &&
+            read_users_file(finder, from.host, MAX_SETTINGS_BYTES, &text) &&
+            place_share(finder, copy, SHARE_TEXT, buf_str(&text)))
+            buf_printf(&kept, "[core]\n\t%s = %s\n", (*list)[0], copy);
+    }
     ARRAY_FOREACH(path, paths) {
         cleanup(place_done) struct place_pair from = { 0 };
         cleanup_buf struct buf text = { 0 };

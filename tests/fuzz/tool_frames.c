@@ -58,7 +58,7 @@ void channel_send(maybe_unused struct channel *channel, enum frame_type type,
 
     const char *listed = after_prefix(reply.data, TOOL_REPLY_VALUE);
     const char *value = listed ? strchr(listed, '\n') : NULL;
-    assert(value ? json_is_valid(value, strlen(value))
+    assert(value ? *listed != '[' || json_is_valid(value, strlen(value))
                  : after_prefix(reply.data, TOOL_REPLY_ERROR) != NULL);
     buf_done(&reply);
 }

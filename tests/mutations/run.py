@@ -33,6 +33,7 @@ class Mutation:
     tests: list[str] = field(default_factory=list)
     edits: list[Edit] = field(default_factory=list)
     needs_root: bool = False
+    runtime: str = ""
 
 
 def read_table() -> list[Mutation]:
@@ -47,6 +48,8 @@ def read_table() -> list[Mutation]:
             mutations[-1].tests.append(rest if is_whole else SUITE_PREFIX + rest)
         elif line == "as root":
             mutations[-1].needs_root = True
+        elif word == "with":
+            mutations[-1].runtime = rest
         elif word == "in":
             path = rest
         elif word == "-":
@@ -120,10 +123,11 @@ class Copy:
         )
         return done.stdout == b"42\n"
 
-    def outcome(self, test: str) -> str:
+    def outcome(self, test: str, runtime: str) -> str:
         """One of "fails", "passes" and "crashes". A test that is skipped passes."""
+        harness = ["tests/runtimes/with", runtime] if runtime else []
         done = subprocess.run(
-            [self.test_binary, "--filter", test],
+            [*harness, self.test_binary, "--filter", test],
             env={**os.environ, "CODECELL": str(self.binary)},
             capture_output=True,
             check=False,
@@ -140,7 +144,7 @@ def try_mutation(copy: Copy, mutation: Mutation) -> list[str]:
     # Otherwise every test would fail, whatever it looks at.
     if not copy.runs_code():
         return ["no code runs at all"]
-    outcomes = {test: copy.outcome(test) for test in mutation.tests}
+    outcomes = {test: copy.outcome(test, mutation.runtime) for test in mutation.tests}
     return [f"{test} {outcome}" for test, outcome in outcomes.items() if outcome != "fails"]
 
 
@@ -152,16 +156,18 @@ def main(test_binary: str, pattern: str = "") -> None:
         return
     for mutation in mutations:
         mutation.tests = fnmatch.filter(mutation.tests, pattern)
-    chosen = [m for m in mutations if m.tests and (os.geteuid() == 0 or not m.needs_root)]
+    is_root = os.geteuid() == 0
+    chosen = [m for m in mutations if m.tests and (is_root or not (m.needs_root or m.runtime))]
     if not chosen:
         sys.exit(f"no test that this user can run matches {pattern}")
 
     missed = 0
     with tempfile.TemporaryDirectory(prefix="codecell-mutations-") as root:
+        Path(root).chmod(0o755)  # Some runtimes run the test as another user.
         copy = Copy(Path(root), test_binary)
         copy.build()
-        for test in sorted({test for mutation in chosen for test in mutation.tests}):
-            if copy.outcome(test) != "passes":
+        for test, runtime in sorted({(test, m.runtime) for m in chosen for test in m.tests}):
+            if copy.outcome(test, runtime) != "passes":
                 sys.exit(f"{test} fails with nothing switched off")
         for mutation in chosen:
             problems = try_mutation(copy, mutation)

@@ -1,0 +1,10 @@
+# `make test-runtime WITH=NAME [ONLY=FILTER]` runs end-to-end tests under tests/runtimes/with.
+
+.PHONY: test-runtime
+
+WITH ?= container
+RUNTIME_SUITES := @(images|engines|pods|containment_engines|containment_pods)/*
+
+test-runtime: $(BUILD)/e2e-tests $(BUILD)/codecell
+	@$(TEST_ENV) TEST_JOBS=$$(nproc) tests/runtimes/with $(WITH) sh tests/run.sh '$(or $(ONLY),$(RUNTIME_SUITES))' $<
+	@$(if $(ONLY),,$(if $(filter kubernetes,$(WITH)),$(MAKE) test-runtime ONLY='lost_node/*'))
