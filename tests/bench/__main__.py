@@ -21,6 +21,7 @@ import bridge
 import calls
 import git
 import growth
+import images
 import network
 import runtimes
 import state
@@ -53,6 +54,14 @@ BENCHMARKS: dict[str, Callable[[Rig], Iterator[Row]]] = {
     "git-commit": git.commit,
     "git-commit-large": git.commit_large,
     "gvisor": runtimes.gvisor,
+}
+USUAL = ",".join(BENCHMARKS)
+# These run only when they are named.
+BENCHMARKS |= {
+    "container": images.container,
+    "pod": images.pod,
+    "pods": images.pods,
+    "pod-files": images.pod_files,
 }
 
 
@@ -97,7 +106,7 @@ def describe_machine() -> str:
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="bench", description=__doc__)
-    parser.add_argument("--only", metavar="NAME,NAME", default=",".join(BENCHMARKS))
+    parser.add_argument("--only", metavar="NAME,NAME", default=USUAL)
     parser.add_argument("--quick", action="store_true", help="only check that the rows run")
     options = parser.parse_args()
     names = options.only.split(",")

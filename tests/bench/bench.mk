@@ -1,4 +1,4 @@
-# `make bench [ONLY=name,name] [QUICK=1]` prints the table of speeds.
+# `make bench [ONLY=name,name] [QUICK=1] [WITH=runtime]` prints the table of speeds.
 
 ifneq ($(filter bench,$(MAKECMDGOALS)),)
 PACKAGES += python3-ipykernel python3-jupyter-client runsc
@@ -7,5 +7,5 @@ endif
 .PHONY: bench
 
 bench: $(BUILD)/codecell
-	@CODECELL=$< PYTHONPATH=examples $(PYTHON) -B tests/bench \
+	@CODECELL=$< PYTHONPATH=examples $(if $(WITH),tests/runtimes/with $(WITH)) $(PYTHON) -B tests/bench \
 		$(if $(ONLY),--only $(ONLY)) $(if $(QUICK),--quick)

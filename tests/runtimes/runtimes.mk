@@ -2,9 +2,8 @@
 
 .PHONY: test-runtime
 
-WITH ?= container
 RUNTIME_SUITES := @(images|engines|pods|containment_engines|containment_pods)/*
 
 test-runtime: $(BUILD)/e2e-tests $(BUILD)/codecell
-	@$(TEST_ENV) TEST_JOBS=$$(nproc) tests/runtimes/with $(WITH) sh tests/run.sh '$(or $(ONLY),$(RUNTIME_SUITES))' $<
+	@$(TEST_ENV) TEST_JOBS=$$(nproc) tests/runtimes/with $(or $(WITH),container) sh tests/run.sh '$(or $(ONLY),$(RUNTIME_SUITES))' $<
 	@$(if $(ONLY),,$(if $(filter kubernetes,$(WITH)),$(MAKE) test-runtime ONLY='lost_node/*'))
