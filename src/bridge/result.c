@@ -80,10 +80,11 @@ void result_make_plain(const char *reply, struct buf *plain)
     const char *listed = after_prefix(reply, TOOL_REPLY_VALUE), *value = strchr(listed ?: "", '\n');
     const cJSON *item;
 
-    if (!value++) {
+    if (!value) {
         buf_add_str(plain, reply);
         return;
     }
+    value++;
 
     cleanup_json cJSON *media = json_parse(listed, value - listed, NULL);
     cleanup_json cJSON *string = *value == '"' ? json_parse(value, strlen(value), NULL) : NULL;

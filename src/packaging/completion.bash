@@ -7,7 +7,7 @@ _codecell_profiles() {
 }
 
 _codecell_flags() {
-    echo --client --profile --workspace --python --allow-host --wait --text-only --runtime --help
+    echo --client --profile --workspace --python --allow-host --wait --text-only --runtime --image --help
     case $1 in
     run) echo --code --language --timeout --max-output --json ;;
     doctor) echo --json --apparmor ;;
@@ -25,7 +25,7 @@ _codecell() {
 
     case $COMP_CWORD:$previous:$current in
     *:--profile:*) offer=(-W "$(_codecell_profiles)") ;;
-    *:--runtime:*) offer=(-W 'bubblewrap gvisor') ;;
+    *:--runtime:*) offer=(-W 'bubblewrap container kubernetes gvisor') ;;
     *:--language:* | *:-l:*) offer=(-W 'python bash') ;;
     *:--workspace:*) offer=(-A directory) && compopt -o filenames ;;
     *:--ssh:*) offer=(-A hostname) ;;

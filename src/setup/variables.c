@@ -11,6 +11,10 @@ static const char own[] =
     "TRACESTATE OTEL_BSP_SCHEDULE_DELAY OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT "
     "OTEL_RESOURCE_ATTRIBUTES OTEL_SDK_DISABLED OTEL_SERVICE_NAME OTEL_TRACES_EXPORTER "
     "OTEL_TRACES_SAMPLER OTEL_TRACES_SAMPLER_ARG";
+/* By which an engine's client or kubectl finds its way. */
+static const char for_images[] =
+    "CONTAINERS_CONF CONTAINERS_STORAGE_CONF CONTAINER_HOST DBUS_SESSION_BUS_ADDRESS DOCKER_CONFIG "
+    "DOCKER_CONTEXT DOCKER_HOST KUBECONFIG";
 static const char *const otlp_settings[] = {
     "CERTIFICATE", "CLIENT_CERTIFICATE", "CLIENT_KEY", "ENDPOINT", "HEADERS", "PROTOCOL", "TIMEOUT",
 };
@@ -22,6 +26,7 @@ void variables_describe(const struct profile *profile, cJSON *values)
     cleanup_strv struct strv names = { 0 };
 
     strv_split(&names, own, " ");
+    strv_split(&names, profile->image ? for_images : "", " ");
     ARRAY_FOREACH(setting, otlp_settings) {
         strv_addf(&names, "OTEL_EXPORTER_OTLP_%s", *setting);
         strv_addf(&names, "OTEL_EXPORTER_OTLP_TRACES_%s", *setting);

@@ -1,8 +1,8 @@
 /* Sandboxes that are made from an image. */
 #include "e2e/images.h"
 
-TestSuite(containment_engines, .init = require_engine, .timeout = 240);
-TestSuite(containment_pods, .init = require_cluster, .timeout = 240);
+TestSuite(containment_engines, .init = require_engine, .timeout = 120);
+TestSuite(containment_pods, .init = require_cluster, .timeout = 120);
 
 /* An engine's own filter allows both modes. */
 static void expect_our_filter(struct client *client)

@@ -1,7 +1,7 @@
 /* What is particular to the container runtime. */
 #include "e2e/images.h"
 
-TestSuite(engines, .init = require_engine, .timeout = 240);
+TestSuite(engines, .init = require_engine, .timeout = 120);
 
 Test(engines, a_commit_is_the_users_and_reaches_the_repository)
 {

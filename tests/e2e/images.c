@@ -4,7 +4,7 @@
 #include "e2e/network_rig.h"
 #include "e2e/publishing.h"
 
-TestSuite(images, .init = require_image, .timeout = 240);
+TestSuite(images, .init = require_image, .timeout = 120);
 
 Test(images, code_has_the_images_programs_and_variables_and_the_workspace)
 {

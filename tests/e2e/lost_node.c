@@ -1,7 +1,7 @@
 /* A suite of its own, since no other test can run while a node is cut off. */
 #include "e2e/images.h"
 
-TestSuite(lost_node, .init = require_cluster, .timeout = 240);
+TestSuite(lost_node, .init = require_cluster, .timeout = 120);
 
 Test(lost_node, the_call_is_answered_and_the_code_ends_by_itself)
 {

@@ -1,7 +1,7 @@
 /* What is particular to the kubernetes runtime. tests/unit/replica/ has more on its copy. */
 #include "e2e/images.h"
 
-TestSuite(pods, .init = require_cluster, .timeout = 240);
+TestSuite(pods, .init = require_cluster, .timeout = 120);
 
 #define LONG_WAIT "'timeout': 100, 'wait': 100"
 

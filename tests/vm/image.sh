@@ -12,6 +12,7 @@ release=$(. /etc/os-release && echo "$VERSION_CODENAME")
 
 system=linux-image-cloud-amd64,systemd-sysv,libpam-systemd,dbus,dbus-user-session,login
 product=bubblewrap,python3,git,libcjson1,libbsd0,libseccomp2,libuv1,libcriterion3
+engine=podman,crun,uidmap,catatonit,bash-static,busybox-static
 
 # Without privileges, only inside mmdebstrap's namespace do the files have their right owners.
 as_root=
@@ -21,7 +22,7 @@ trap '$as_root rm -rf --one-file-system "$tree"/root "$tree"/root.img; rmdir "$t
 chmod 1777 "$tree"
 
 # shellcheck disable=SC2016 # mmdebstrap sets $1 to the new system's root
-nice mmdebstrap --variant=apt --include="$system,$product" --dpkgopt=force-unsafe-io \
+nice mmdebstrap --variant=apt --include="$system,$product,$engine" --dpkgopt=force-unsafe-io \
     --customize-hook='chroot "$1" useradd --create-home --shell /bin/bash user' \
     --customize-hook="upload '$unit' /etc/systemd/system/tests.service" \
     --customize-hook='chroot "$1" systemctl enable tests.service' \

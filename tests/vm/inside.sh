@@ -35,6 +35,20 @@ expect_sandbox_in() {
     echo "cgroup v2: $cgroup"
 }
 
+# The engine's cgroup must be found from inside, and tell when a limit was met.
+expect_container_limits() {
+    cd "$(mktemp -d)"
+    mkdir -p image/bin
+    cp /bin/bash-static image/bin/bash
+    cp /bin/busybox image/bin
+    for applet in $(busybox --list); do [ -e "image/bin/$applet" ] || ln -s busybox "image/bin/$applet"; done
+    tar -C image -c . | podman import --quiet --change ENV=PATH=/bin - localhost/bash:1
+    "$CODECELL" doctor --runtime container --image localhost/bash:1 | tee report
+    for limit in memory processes; do
+        grep -q "^ok  *$limit .*the container's cgroup" report || fail "no $limit limit in a container"
+    done
+}
+
 as_user() {
     grep -q '/session-.*\.scope$' /proc/self/cgroup || fail "not in a login session"
 
@@ -42,6 +56,9 @@ as_user() {
     expect_sandbox_in "$user_manager/*/codecell-*.scope"
     run_tests unit-tests '@(cage|cgroup)/*'
     run_tests e2e-tests 'limits/*'
+
+    echo "== $(id -un), in rootless Podman"
+    expect_container_limits
 
     echo "== $(id -un), in a delegated subtree"
     CODECELL=$HOME/delegated
