@@ -5,14 +5,14 @@ set -eu
 
 awk '
 FILENAME ~ /\.md$/ {
-    if (/^\| `[a-z]+\/`/) {
+    if (/^\| `[a-z_]+\/`/) {
         split($0, cells, "|")
-        for (i = split(cells[2], names, /[^a-z]+/); i > 0; i--)
+        for (i = split(cells[2], names, /[^a-z_]+/); i > 0; i--)
             row[names[i]] = FNR
     }
     next
 }
-/^#include "[a-z]+\// {
+/^#include "[a-z_]+\// {
     split(FILENAME, path, "/")
     split($2, header, /["\/]/)
     from = path[2]

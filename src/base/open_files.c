@@ -5,6 +5,7 @@
 #include "base/file_system.h"
 #include "base/path.h"
 #include "base/procfs.h"
+#include "base/static_guest.h"
 
 #include <limits.h>
 #include <signal.h>
@@ -35,16 +36,44 @@ bool file_is_being_written(int fd)
     return try_lease(fd, F_RDLCK) > 0;
 }
 
-static bool is_descendant(long pid)
+/* Which code cannot pretend to do. */
+static bool leads_namespace(long pid)
 {
-    char path[32], stat[KIB];
+    cleanup_free char *path = xasprintf("/proc/%ld/status", pid);
+    cleanup_buf struct buf status = { 0 };
 
+    read_file(AT_FDCWD, path, MIB, &status);
+    return procfs_leads_namespace(buf_str(&status));
+}
+
+enum file_holder {
+    HOLDER_HOST,
+    HOLDER_CHILD,
+    HOLDER_OF_COPY, /* in a pod on this machine, whose files have the same paths */
+};
+
+/* An engine's processes are not our descendants, so a container's are known by its process 1. */
+static enum file_holder holder_at(long pid)
+{
+    char path[64], stat[KIB], own_name[32];
+
+    snprintf(own_name, sizeof own_name, SANDBOX_NAME_START, getpid());
     for (unsigned depth = 0; pid > 1 && pid != getpid() && depth < 1000; depth++) {
+        char line[64] = "";
+
+        snprintf(path, sizeof path, "/proc/%ld/cmdline", pid);
+        procfs_read(AT_FDCWD, path, line, sizeof line);
+
+        const char *role = streq(line, STATIC_GUEST) ? line + sizeof STATIC_GUEST : "";
         snprintf(path, sizeof path, "/proc/%ld/stat", pid);
         procfs_read(AT_FDCWD, path, stat, sizeof stat);
+        if (after_prefix(role, own_name))
+            return HOLDER_CHILD;
+        if (streq(role, "__pod") && leads_namespace(pid))
+            return HOLDER_OF_COPY;
         pid = (long)procfs_stat_field(stat, STAT_PARENT);
     }
-    return pid == getpid();
+    return pid == getpid() ? HOLDER_CHILD : HOLDER_HOST;
 }
 
 static void note_use(const char *root, const char *path, unsigned use, struct pathmap *uses)
@@ -112,12 +141,13 @@ void open_files_list(const char *root, struct pathmap *files)
         list_descriptors(process, root, &uses);
         list_mappings(process, root, &uses);
 
-        if (!uses.count)
+        enum file_holder holder = uses.count ? holder_at(pid) : HOLDER_OF_COPY;
+        if (holder == HOLDER_OF_COPY)
             continue;
 
         char name[32];
         procfs_read(process, "comm", name, sizeof name);
-        bool is_child = is_descendant(pid), is_peer = streq(name, "codecell\n");
+        bool is_child = holder == HOLDER_CHILD, is_peer = streq(name, "codecell\n");
         PATHMAP_FOREACH(unsigned, use, &uses) {
             struct open_file *file = pathmap_put(struct open_file, files, pathmap_path(use));
 

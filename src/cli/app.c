@@ -83,6 +83,15 @@ static int read_toolchains(struct app *app, struct error *err)
     return 0;
 }
 
+static void find_repository(struct context *context, const char *workspace)
+{
+    context->top = monorepo_find(workspace);
+    if (context->top && runtime_of(context->profile)->traits.copies_files) {
+        free(take_ptr(context->top));
+        context->warned.must_tell_of_top = true;
+    }
+}
+
 int app_open_as_asked(struct app *app, const struct options *options, struct toolbox_options tools,
                       struct error *err)
 {
@@ -99,8 +108,8 @@ int app_open_as_asked(struct app *app, const struct options *options, struct too
     if (r < 0)
         return r;
     engine_context(app->engine)->alias = settings_find_alias(options, workspace);
-    if (!options->workspace && !runtime_of(profile)->traits.copies_files)
-        engine_context(app->engine)->top = monorepo_find(workspace);
+    if (!options->workspace)
+        find_repository(engine_context(app->engine), workspace);
     granted_refresh(engine_context(app->engine));
     r = read_toolchains(app, err);
     if (r < 0)

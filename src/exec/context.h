@@ -16,6 +16,8 @@
 #include "sandbox/sandbox.h"
 #include "workspace/workspace.h"
 
+#define QUARANTINE_NAME "quarantine" /* in `own_dir` */
+
 /* Told that the backend has been probed, that layers are ready, that guarded paths or grants have
  * changed, or that the home has got its first package. A listener only takes note. */
 struct context_listener {
@@ -26,6 +28,7 @@ struct context_listener {
 /* Which have been given, of the warnings that are given once. Zeroed is none. */
 struct warnings {
     bool of_python, of_history;
+    bool must_tell_of_top; /* which is not shown */
     struct strv of_workspace;
 };
 

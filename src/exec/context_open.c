@@ -102,7 +102,7 @@ static void on_planted_between_runs(void *data, const char *notice)
 
 static int open_workspace(struct context *context, struct error *err)
 {
-    cleanup_free char *quarantine = path_join(context->own_dir, "quarantine");
+    cleanup_free char *quarantine = path_join(context->own_dir, QUARANTINE_NAME);
     cleanup_strv struct strv protected = { 0 }, secret = { 0 };
     struct workspace_options options = {
         .root = context->root,

@@ -1,5 +1,6 @@
 #include "exec/instance.h"
 
+#include "base/path.h"
 #include "base/state.h"
 #include "base/timer.h"
 
@@ -280,12 +281,14 @@ static int open_replica(struct instance *instance)
 {
     const struct context *context = instance->context;
     struct branch *branch = instance->hold.branch;
+    cleanup_free char *quarantine = path_join(context->own_dir, QUARANTINE_NAME);
 
     return replica_new(
         &(struct replica_options){
             .loop = context->loop,
             .link = sandbox_link(instance->sandbox),
             .max_growth = context->profile->limits.disk,
+            .quarantine = quarantine,
             .workspace = context->workspace,
             .root = context->root,
             .root_fd = context->workspace ? context_root_fd(context, branch) : -1,
@@ -304,6 +307,9 @@ static void on_pushed(void *data, const struct replica_report *report)
 {
     struct instance *instance = data;
 
+    STRV_FOREACH(notice, report->lost)
+        if (instance->events->on_loss)
+            instance->events->on_loss(instance->data, notice);
     if (!report->failure)
         advance(instance);
     else if (sandbox_is_settled(instance->sandbox))

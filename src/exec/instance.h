@@ -8,7 +8,7 @@
 
 struct instance;
 
-/* The instance may be freed from within any of these but on_ready. */
+/* The instance may be freed from within any of these but on_ready and on_loss. */
 struct instance_events {
     void (*on_ready)(void *data);
     void (*on_frame)(void *data, const struct frame *frame);
@@ -16,6 +16,7 @@ struct instance_events {
     gateway_judge_fn *judge;   /* like this */
     /* As for a sandbox, though there may never have been one. */
     void (*on_ended)(void *data, const char *why);
+    void (*on_loss)(void *data, const char *notice); /* may be NULL until code has run */
 };
 
 /* Starts it, on `branch` unless that is NULL. Failure comes through on_ended, from the loop. */

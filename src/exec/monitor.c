@@ -37,7 +37,9 @@ static void excuse_hosts_files(struct monitor *monitor)
     cleanup_pathmap struct pathmap files = { 0 };
     int64_t bytes = 0;
 
-    if (monitor->branch || monitor->context->profile->workspace.mode != WORKSPACE_WRITE)
+    /* Another kernel's files are opened by a process that could be anyone's. */
+    if (monitor->branch || monitor->context->profile->workspace.mode != WORKSPACE_WRITE ||
+        monitor->context->backend->runtime->traits.guards_at_start)
         return;
     open_files_list(monitor->context->root, &files);
     PATHMAP_FOREACH(struct open_file, file, &files) {

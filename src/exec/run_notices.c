@@ -130,6 +130,11 @@ void run_notices_warn(struct context *context, struct run *run)
         run_notice(run, "%s. Tell the user.", context->granted.problem);
         free(take_ptr(context->granted.problem));
     }
+    if (given->must_tell_of_top && run->started_at) {
+        run_notice(run, "A pod has only the workspace, without the repository around it, so git "
+                        "does not work here. The user can start codecell at its top.");
+        given->must_tell_of_top = false;
+    }
     if (!given->of_python && context->python.warning && run->started_at) {
         run_notice(run, "Using %s: %s", context->python.path, context->python.warning);
         given->of_python = true;

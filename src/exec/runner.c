@@ -61,6 +61,7 @@ struct runner {
     struct git_use git;
     struct consent consent;
     struct tool_calls tool_calls;
+    bool has_jobs;        /* at the end of the last run */
     bool lacks_threads;   /* since a restore */
     bool has_checkpoints; /* in memory */
     double evicted_at;
@@ -181,6 +182,11 @@ static void escalate(void *data)
     timer_start(&runner->timer, runner->context->loop, GRACE_MS, escalate, runner);
 }
 
+static void end_sandbox(void *data)
+{
+    sandbox_kill(sandbox_of(data));
+}
+
 void runner_stop(struct runner *runner, enum run_status status)
 {
     if (is_waiting(runner)) {
@@ -189,6 +195,11 @@ void runner_stop(struct runner *runner, enum run_status status)
     } else if (runner->state == RUNNER_RUNNING && runner->force == FORCE_NONE) {
         runner->run->exit_info.stopped_as = status;
         escalate(runner);
+    } else if (runner->state == RUNNER_SETTLING && instance_replica(runner->instance) &&
+               replica_is_busy(instance_replica(runner->instance)) &&
+               !timer_is_running(&runner->timer)) {
+        runner->run->exit_info.stopped_as = runner->run->exit_info.stopped_as ?: status;
+        timer_start(&runner->timer, runner->context->loop, 2 * GRACE_MS, end_sandbox, runner);
     }
 }
 
@@ -353,6 +364,7 @@ static void conclude(struct git_use *git)
 
     git_use_end_run(git, &run->git);
     check_limits_at_end(runner);
+    runner->has_jobs = run->usage.processes_left;
     follow_threads(runner);
     outcome_decide(run, &runner->context->profile->limits);
     if (run->session && !run->exit_info.sandbox_has_gone)
@@ -414,6 +426,7 @@ static void on_pulled(void *data, const struct replica_report *report)
     struct runner *runner = data;
     struct run *run = runner->run;
 
+    timer_stop(&runner->timer);
     notices_add_all(&run->notices, NOTICE_SAFETY, report->left_out);
     notices_add_all(&run->notices, NOTICE_LOSS, report->lost);
     if (report->failure) {
@@ -427,6 +440,26 @@ static void on_pulled(void *data, const struct replica_report *report)
     await_sleep(runner);
 }
 
+/* Only now can the run change a file, so all that came before is someone else's. */
+static void pull_files(struct history_waiter *waiter)
+{
+    struct runner *runner = container_of(waiter, struct runner, history_waiter);
+
+    run_changes_begin(&runner->changes, runner->context, instance_branch(runner->instance),
+                      runner->run);
+    replica_pull(instance_replica(runner->instance), on_pulled, runner);
+}
+
+static void save_before_pull(struct context_waiter *waiter)
+{
+    struct runner *runner = container_of(waiter, struct runner, waiter);
+
+    runner->history_waiter.on_ready = pull_files;
+    if (!runner->context->history || runner->run->branch ||
+        history_prepare(runner->context->history, &runner->history_waiter))
+        pull_files(&runner->history_waiter);
+}
+
 /* The code has stopped; what it wrote may not have reached the index yet. */
 static void settle(struct runner *runner)
 {
@@ -438,7 +471,10 @@ static void settle(struct runner *runner)
 
     struct replica *replica = instance_replica(runner->instance);
     if (replica && !runner->run->exit_info.sandbox_has_gone) {
-        replica_pull(replica, on_pulled, runner);
+        runner->waiter.on_current = save_before_pull;
+        runner->waiter.branch = instance_branch(runner->instance);
+        if (context_sync(runner->context, &runner->waiter))
+            save_before_pull(&runner->waiter);
         return;
     }
     if (replica)
@@ -467,7 +503,8 @@ static void start_run(struct runner *runner)
 
     if (run->kind == RUN_CODE)
         run_audit_begin(runner->options->audit, run, sandbox_of(runner));
-    run_changes_begin(&runner->changes, context, branch, run);
+    if (!instance_replica(runner->instance))
+        run_changes_begin(&runner->changes, context, branch, run);
     run_notices_anticipate(context, run);
     git_use_begin_run(&runner->git, run->id);
     monitor_begin_run(&runner->monitor);
@@ -623,10 +660,15 @@ static void on_ended(void *data, const char *why)
         settle(runner);
 }
 
+static void on_loss(void *data, const char *notice)
+{
+    add_notice(data, NOTICE_LOSS, notice);
+}
+
 static void await_instance(struct runner *runner)
 {
-    static const struct instance_events events = { on_ready, on_frame, on_connection, judge,
-                                                   on_ended };
+    static const struct instance_events events = { on_ready, on_frame, on_connection,
+                                                   judge,    on_ended, on_loss };
 
     if (runner->state != RUNNER_AWAITING_INSTANCE)
         set_state(runner, RUNNER_AWAITING_INSTANCE);
@@ -696,6 +738,11 @@ struct run *runner_current(const struct runner *runner)
 const char *runner_progress(const struct runner *runner)
 {
     return runner && is_waiting(runner) ? instance_progress(runner->instance) : NULL;
+}
+
+bool runner_may_have_unsent_files(const struct runner *runner)
+{
+    return runner->instance && instance_replica(runner->instance) && runner->has_jobs;
 }
 
 struct consent *runner_consent(struct runner *runner)

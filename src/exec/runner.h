@@ -47,3 +47,6 @@ void runner_peek(struct runner *runner);
 
 /* What the sandbox of a run that has yet to start is waiting for, or NULL. Accepts NULL. */
 const char *runner_progress(const struct runner *runner);
+
+/* Whether background jobs may have changed files of which its sandbox has the only copy. */
+bool runner_may_have_unsent_files(const struct runner *runner);

@@ -2,11 +2,9 @@
  * can reach nothing but its stream. */
 #pragma once
 
+#include "base/static_guest.h"
 #include "net/address.h"
 #include "protocol/frame.h"
-
-#define STATIC_GUEST_DIR "/.codecell/static"
-#define STATIC_GUEST STATIC_GUEST_DIR "/guest"
 
 /* No code may enter it; see SANDBOX_SEALED_DIR. */
 #define STATIC_GUEST_SEALED_DIR "/.codecell/sealed"

@@ -116,7 +116,7 @@ void sync_forget(struct sync *sync, const char *path, bool keeps_itself)
     }
 }
 
-static bool is_as_known(const struct sync_status *known, const struct stat *st)
+bool sync_is_as_known(const struct sync_status *known, const struct stat *st)
 {
     return known && known->mode == st->st_mode &&
            (S_ISDIR(st->st_mode) ||
@@ -140,6 +140,18 @@ static void await_next_tick(const struct stat *st)
     }
 }
 
+/* Takes over `fd`, and returns a copy of it. */
+static int copy_if_unchanged(int fd, const struct stat *st)
+{
+    cleanup_fd int file = fd, copy = memfd_with("copy", "", 0);
+    struct stat after;
+
+    if (copy_bytes(file, copy, st->st_size) < 0 || fstat(file, &after) < 0 ||
+        timespec_ns(after.st_ctim) != timespec_ns(st->st_ctim) || lseek(copy, 0, SEEK_SET) < 0)
+        return -ENOENT;
+    return take_fd(&copy);
+}
+
 static void send_entry(struct sync *sync, int dir, const char *name, const char *path,
                        const struct stat *st, enum sync_view view)
 {
@@ -152,6 +164,13 @@ static void send_entry(struct sync *sync, int dir, const char *name, const char 
     cleanup_fd int fd = has_bytes ? open_bytes_beneath(dir, name, &opened) : -1;
     struct sync_record record = { SYNC_PUT, opened.st_mode, .mtime_ns = timespec_ns(st->st_mtim) };
 
+    if (view == SYNC_IF_UNCHANGED)
+        fd = copy_if_unchanged(take_fd(&fd), st);
+    /* Only a write to a clean page of a mapping changes the file's times. */
+    sync_file_range(fd, 0, 0, SYNC_FILE_RANGE_WRITE);
+
+    const struct sync_status *known = pathmap_find(&sync->files, path);
+    record.is_same_file = known && known->inode == st->st_ino;
     /* What was judged must be what is read. The other is found by a later pass. */
     if (opened.st_ino != st->st_ino || (has_bytes && fd == -ENOENT))
         return;
@@ -224,7 +243,7 @@ static void visit(struct sync *sync, int dir, const char *name, const char *path
         return;
 
     struct sync_status *known = pathmap_find(&sync->files, path);
-    bool has_changed = !is_as_known(known, &st);
+    bool has_changed = !sync_is_as_known(known, &st);
     if (!has_changed && !S_ISDIR(st.st_mode)) {
         known->pass = sync->pass;
         return;

@@ -13,15 +13,19 @@ enum sync_op {
     /* What the path now is; a mode of 0 for nothing. `size` bytes follow for a file or a symlink,
      * and then a byte that is 0 if the file was cut short meanwhile. Parents come first. */
     SYNC_PUT = 1,
-    SYNC_UNREAD, /* it has changed, and cannot be read */
-    SYNC_ROOT,   /* to the guest: a directory that it is to keep */
-    SYNC_PULL,   /* to the guest: send your changes, and then SYNC_END */
-    SYNC_END,    /* which the guest answers alike, with any errno as `size` */
+    SYNC_UNREAD,   /* it has changed, and cannot be read */
+    SYNC_ROOT,     /* to the guest: a directory that it is to keep */
+    SYNC_PULL,     /* to the guest: send your changes, and then SYNC_END */
+    SYNC_REPLACED, /* from it, after a push, which has replaced a change of its own */
+    SYNC_END,      /* which the guest answers alike, with any errno as `size` */
 };
 
+#define SYNC_MAX_REPLACED 20 /* that are told of */
+
 struct sync_record {
-    uint32_t op;
+    uint16_t op;
     uint16_t mode, path_len;
+    uint16_t is_same_file; /* which was written to, and not replaced */
     uint64_t size;
     int64_t mtime_ns;
 };
@@ -36,7 +40,8 @@ struct sync_status {
 enum sync_view {
     SYNC_AS_IT_IS,
     SYNC_READ_ONLY,
-    SYNC_EMPTY, /* and read-only */
+    SYNC_IF_UNCHANGED, /* read-only; and not sent if it is written to while it is read */
+    SYNC_EMPTY,        /* and read-only */
     SYNC_ABSENT,
 };
 
@@ -67,6 +72,9 @@ int sync_read(struct sync *sync, struct sync_record *record, char path[static PA
 /* Writes the bytes that follow a record to `to`, or drops them if that is negative. -EPIPE if the
  * stream has broken; after any other failure the next record can be read. -ESTALE if cut short. */
 int sync_read_bytes(struct sync *sync, const struct sync_record *record, int to);
+
+/* Whether the path is as it was when the two sides last agreed. */
+bool sync_is_as_known(const struct sync_status *known, const struct stat *st);
 
 /* Notes that the two sides agree on the path. */
 void sync_note(struct sync *sync, const char *path, const struct stat *st);

@@ -26,7 +26,7 @@ static const struct pod_boot {
       "import os, sys, time\n"
       "for _ in range(1200):\n"
       "    if os.access('" STATIC_GUEST "', os.X_OK):\n"
-      "        os.execv('" STATIC_GUEST "', ['guest', sys.argv[1]])\n"
+      "        os.execv('" STATIC_GUEST "', ['" STATIC_GUEST "', sys.argv[1]])\n"
       "    time.sleep(0.05)\n",
       "import os, sys\n"
       "with open('" STATIC_GUEST "', 'wb') as guest:\n"
@@ -72,6 +72,12 @@ static void delete_pod(struct pod *pod)
         pod->may_exist = kubectl_run(KUBECTL("delete", "pod", pod->name, "--force", "--wait=false",
                                              "--ignore-not-found"),
                                      "", 0, NULL, &ignored) < 0;
+}
+
+void pod_start_over(struct pod *pod)
+{
+    delete_pod(pod);
+    cJSON_Delete(take_ptr(pod->state));
 }
 
 void pod_done(struct pod *pod)
@@ -223,8 +229,7 @@ int pod_await(struct pod *pod, struct error *err)
     kubectl_end_talk(&watch, 0);
     if (r != -ENOEXEC || pod->boot + 1 == ARRAY_LEN(boots))
         return r;
-    delete_pod(pod);
-    cJSON_Delete(take_ptr(pod->state));
+    pod_start_over(pod);
     pod->boot++;
     return pod_create(pod, err) ?: pod_await(pod, err);
 }

@@ -27,5 +27,6 @@ const char *pod_node(const struct pod *pod);
  * exit codes of helper.h. */
 int pod_explain_end(struct pod *pod, struct error *why);
 
-/* Deletes it, if there is one. */
+/* Both delete it, if there is one. After the first it can be created again. */
+void pod_start_over(struct pod *pod);
 void pod_done(struct pod *pod);

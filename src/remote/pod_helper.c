@@ -1,11 +1,15 @@
+#include "base/clock.h"
 #include "protocol/remote.h"
 #include "remote/kubectl.h"
 #include "remote/pod_spec.h"
 #include "remote/policy_trial.h"
 
+#include <errno.h>
 #include <stdio.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+#define PODS_WAIT_MS 45000
 
 /* Those of a server whose machine went down. Their containers ended by themselves. */
 static void delete_finished_pods(void)
@@ -14,12 +18,11 @@ static void delete_finished_pods(void)
 
     kubectl_run(KUBECTL("delete", "pods", "--wait=false",
                         "--selector=app.kubernetes.io/name=codecell",
-                        "--field-selector=status.phase=Succeeded"),
+                        "--field-selector=status.phase!=Pending,status.phase!=Running"),
                 "", 0, NULL, &ignored);
 }
 
-/* `pods` has the sandbox's, and then any probes. */
-static int bring_up(struct pod *pods, size_t count, struct error *err)
+static int start_pods(struct pod *pods, size_t count, struct error *err)
 {
     int r = 0;
 
@@ -27,6 +30,21 @@ static int bring_up(struct pod *pods, size_t count, struct error *err)
         r = pod_create(&pods[i], err);
     for (size_t i = 0; i < count && r == 0; i++)
         r = pod_await(&pods[i], err);
+    return r;
+}
+
+/* `pods` has the sandbox's, and then any probes. */
+static int bring_up(struct pod *pods, size_t count, struct error *err)
+{
+    double began = now_ms();
+
+    int r = start_pods(pods, count, err);
+    /* While one node pulled the image, the pods on another may have given up waiting. */
+    if (count > 1 && (r == 0 || r == -EIO) && now_ms() - began > PODS_WAIT_MS) {
+        for (size_t i = 0; i < count; i++)
+            pod_start_over(&pods[i]);
+        r = start_pods(pods, count, err);
+    }
     for (size_t i = 0; i < count && r == 0; i++)
         r = pod_install_guest(&pods[i], err);
     return r == 0 && count > 1 ? policy_try(pods, pods + 1, err) : r;

@@ -2,6 +2,7 @@
 
 #include "base/fd.h"
 #include "base/pidfd.h"
+#include "base/static_guest.h"
 #include "base/utf8.h"
 #include "limits/proc_sample.h"
 #include "remote/guest_process.h"
@@ -12,6 +13,7 @@
 #include <sys/sysinfo.h>
 
 #define MAX_LINE_BYTES 600
+#define QUIET_START_MS 20000
 
 /* A fork that RLIMIT_NPROC refuses leaves no trace, so a report must show the excess first. */
 #define RLIMIT_SLACK 16
@@ -30,7 +32,7 @@ struct remote_sandbox {
     int diagnostics;
     uv_poll_t poll;
     struct buf line, last_line;
-    struct timer exit_timer;
+    struct timer timer;
 
     pid_t pid;         /* of the guest, if it is a process of this machine's, */
     int guest, mounts; /* and then its pidfd and perhaps its namespace */
@@ -175,7 +177,7 @@ static void kill_processes(struct sandbox *sandbox, bool has_hung_up)
 
     hang_up(remote);
     if (!has_hung_up && (traits_of(remote)->copies_files || !sandbox_has_guest(sandbox)))
-        timer_start(&remote->exit_timer, sandbox->backend->options.loop, 0, report_killed, remote);
+        timer_start(&remote->timer, sandbox->backend->options.loop, 0, report_killed, remote);
 }
 
 static void on_closed(uv_handle_t *handle)
@@ -205,7 +207,7 @@ static void free_sandbox(struct sandbox *sandbox)
     remote->is_freed = true;
     release_others(remote, NULL);
     hang_up(remote);
-    timer_done(&remote->exit_timer);
+    timer_done(&remote->timer);
     command_abandon(remote->guarding);
     LIST_INSERT_HEAD(&remote->backend->leaving, remote, link);
     if (!remote->helper)
@@ -298,6 +300,15 @@ static const struct sandbox_ops ops = {
     .free = free_sandbox,
 };
 
+/* Podman may copy a whole image for a user namespace, without a word. */
+static void on_quiet_start(void *data)
+{
+    struct remote_sandbox *remote = data;
+
+    if (!remote->sandbox.progress)
+        sandbox_note_progress(&remote->sandbox, "it is still being made from its image");
+}
+
 /* Returns our end of the stream. */
 static int start_helper(struct remote_sandbox *remote, uv_loop_t *loop,
                         const struct remote_launch *launch)
@@ -356,6 +367,8 @@ int remote_sandbox_start(struct remote_backend *backend, const struct plan *plan
     int r = start_helper(remote, backend->backend.options.loop, launch);
     if (r < 0)
         return fail(err, r, "cannot start a sandbox: %s", strerror(-r));
+    timer_start(&remote->timer, backend->backend.options.loop, QUIET_START_MS, on_quiet_start,
+                remote);
     backend->is_held = launch->holds_others;
     remote->sandbox.name = xstrdup(launch->name);
     *ret = &take_ptr(remote)->sandbox;
@@ -368,7 +381,7 @@ char *remote_new_name(void)
     char id[13];
 
     random_id(id, sizeof id);
-    return xasprintf("codecell-%s", id);
+    return xasprintf(SANDBOX_NAME_START "%s", getpid(), id);
 }
 
 void remote_sandboxes_let_go(struct remote_backend *backend)

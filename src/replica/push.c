@@ -1,6 +1,8 @@
 #include "replica/transfer.h"
 
 #include "base/beneath.h"
+#include "base/clock.h"
+#include "base/mentions.h"
 #include "base/path.h"
 #include "base/utf8.h"
 
@@ -9,43 +11,51 @@ static const char *within_workspace(const struct transfer *transfer, const char 
     return transfer->workspace.path ? path_within(path, transfer->workspace.path) : NULL;
 }
 
+const char *transfer_shown_path(const struct transfer *transfer, const char *path)
+{
+    return within_workspace(transfer, path) ?: path;
+}
+
 bool transfer_guards(const struct transfer *transfer, const char *path, mode_t mode)
 {
     const char *relative = within_workspace(transfer, path);
 
-    return relative && (rule_snapshot_names(transfer->rules, relative, mode) ||
+    return relative && (pathmap_find(&transfer->read_only, relative) ||
+                        pathmap_above(&transfer->read_only, relative) ||
+                        rule_snapshot_names(transfer->rules, relative, mode) ||
                         rule_snapshot_encloses(transfer->rules, relative));
 }
 
-/* By name as well, since a file may have appeared after the guards were listed. */
-static bool hides(const struct transfer *transfer, const char *path, const struct stat *st)
+/* It may have appeared, or been given a secret, after the guards were listed. */
+static enum sync_view view_of_secret(struct transfer *transfer, const char *path,
+                                     const struct stat *st)
 {
-    const char *relative = within_workspace(transfer, path);
+    const int64_t *judged = pathmap_find(&transfer->open_secrets, within_workspace(transfer, path));
 
-    if (pathmap_find(&transfer->hidden, path))
-        return true;
-    return relative && S_ISREG(st->st_mode) && rule_snapshot_hides(transfer->rules, relative) &&
-           !strv_contains(&transfer->open_secrets, relative);
+    if (judged && *judged == timespec_ns(st->st_ctim))
+        return SYNC_IF_UNCHANGED;
+    strv_add(&transfer->unjudged, path);
+    return SYNC_EMPTY;
 }
 
 enum sync_view transfer_view_of(struct sync *sync, const char *path, const struct stat *st)
 {
-    const struct transfer *transfer = container_of(sync, struct transfer, sync);
-    const char *relative;
+    struct transfer *transfer = container_of(sync, struct transfer, sync);
+    const char *relative, *own = within_workspace(transfer, path);
     int root = sync_locate(sync, path, &relative);
-    struct stat top;
 
     if (pathmap_above(&transfer->hidden, path))
         return SYNC_ABSENT;
     if (path_within(path, transfer->home.path))
         return SYNC_AS_IT_IS;
-    if (geteuid() == 0 && (fstat(root, &top) < 0 || !sandbox_may_read(st, top.st_uid)))
+    if (geteuid() == 0 && !sandbox_may_reach(root, relative))
         return SYNC_ABSENT;
-    if (hides(transfer, path, st))
+    if (pathmap_find(&transfer->hidden, path))
         return SYNC_EMPTY;
+    if (own && S_ISREG(st->st_mode) && rule_snapshot_hides(transfer->rules, own))
+        return view_of_secret(transfer, path, st);
 
     /* Code could give itself the right to write, but then knows that it should not. */
-    const char *own = within_workspace(transfer, path);
     return own && streq(own, relative) && transfer->workspace.is_writable &&
                    !transfer_guards(transfer, path, st->st_mode)
                ? SYNC_AS_IT_IS
@@ -85,14 +95,26 @@ static void announce_roots(struct transfer *transfer)
     }
 }
 
-static int await_answer(struct sync *sync, struct error *err)
+static int await_answer(struct transfer *transfer, struct error *err)
 {
+    cleanup_mentions struct mentions replaced = { 0 };
+    struct sync *sync = &transfer->sync;
     struct sync_record answer;
     char path[PATH_MAX];
 
     sync_write(sync, (struct sync_record){ SYNC_END }, "");
-    if (fflush(sync->out) != 0 || sync_read(sync, &answer, path) < 0 || answer.op != SYNC_END)
+
+    int r = fflush(sync->out);
+    while (r == 0 && (r = sync_read(sync, &answer, path)) == 0 && answer.op == SYNC_REPLACED &&
+           replaced.count <= SYNC_MAX_REPLACED)
+        mention(&replaced, transfer_shown_path(transfer, path), NULL);
+    if (r != 0 || answer.op != SYNC_END)
         return fail(err, -EPIPE, "the workspace could not be sent to the sandbox");
+    if (replaced.count)
+        strv_addf(&transfer->lost,
+                  "A background job had changed these paths, and so had something outside this "
+                  "sandbox, whose version they now have: %s.",
+                  mentions_text(&replaced));
     if (!answer.size)
         return 0;
 
@@ -115,5 +137,8 @@ void transfer_push(struct transfer *transfer)
     for (bool *at = pathmap_first(dirty); at; at = pathmap_beyond(dirty, pathmap_path(at)))
         sync_send_changes(&transfer->sync, pathmap_path(at));
     pathmap_done(dirty);
-    transfer->status = await_answer(&transfer->sync, &transfer->error);
+    STRV_FOREACH(path, &transfer->unjudged)
+        transfer_distrust(transfer, path);
+    strv_done(&transfer->unjudged);
+    transfer->status = await_answer(transfer, &transfer->error);
 }

@@ -1,6 +1,6 @@
 #include "replica/replica.h"
 
-#include "base/fd.h"
+#include "base/beneath.h"
 #include "base/path.h"
 #include "base/thread.h"
 #include "base/timer.h"
@@ -76,7 +76,9 @@ static void destroy(struct replica *replica)
     pathmap_done(&transfer->hidden);
     pathmap_done(&transfer->next_hidden);
     pathmap_done(&transfer->dirty);
-    strv_done(&transfer->open_secrets);
+    pathmap_done(&transfer->read_only);
+    pathmap_done(&transfer->open_secrets);
+    free(transfer->quarantine);
     strv_done(&transfer->announced);
     strv_done(&transfer->left_out);
     strv_done(&transfer->lost);
@@ -99,6 +101,7 @@ int replica_new(const struct replica_options *options, struct replica **ret)
     setsockopt(socket, SOL_SOCKET, SO_SNDTIMEO, &stall, sizeof stall);
     transfer->sync.view_of = transfer_view_of;
     transfer->max_growth = options->max_growth;
+    transfer->quarantine = xstrdup(options->quarantine);
     transfer->home = (struct landing_place){ xstrdup(options->home_inside),
                                              xasprintf("%s.landing", options->home), true };
 
@@ -171,15 +174,27 @@ static void on_transferred(void *data)
                                           transfer->status == -EDQUOT, &left_out, &lost });
 }
 
+static void renew_rules(struct transfer *transfer, struct workspace *workspace)
+{
+    cleanup(mount_list_done) struct mount_list guards = { 0 };
+    struct error ignored;
+
+    rule_snapshot_unref(transfer->rules);
+    transfer->rules = workspace_rules(workspace);
+    /* It fails if the workspace has been moved, and then the last list is the best there is. */
+    if (workspace_guards(workspace, false, &guards, &ignored) == 0)
+        pathmap_done(&transfer->read_only);
+    STRV_FOREACH(path, &guards.read_only)
+        pathmap_put(bool, &transfer->read_only, path);
+}
+
 static void start(struct replica *replica, void (*work)(void *data), replica_fn *on_done,
                   void *data)
 {
     struct transfer *transfer = &replica->transfer;
 
-    if (replica->options.workspace) {
-        rule_snapshot_unref(transfer->rules);
-        transfer->rules = workspace_rules(replica->options.workspace);
-    }
+    if (replica->options.workspace)
+        renew_rules(transfer, replica->options.workspace);
     replica->on_done = on_done;
     replica->data = data;
 
@@ -226,6 +241,28 @@ static void renew_covers(struct replica *replica, const struct guard_paths *guar
     }
 }
 
+/* A time that is read before the index is found current is that of what it has judged. */
+static void renew_open_secrets(struct replica *replica)
+{
+    struct workspace *workspace = replica->options.workspace;
+    struct pathmap *times = &replica->transfer.open_secrets;
+    cleanup_strv struct strv before = { 0 }, after = { 0 };
+    struct tree_waiter waiter = { 0 };
+    struct stat st;
+
+    pathmap_done(times);
+    workspace_open_secrets(workspace, &before);
+    STRV_FOREACH(path, &before)
+        if (status_beneath(replica->options.root_fd, path, &st) == 0)
+            *pathmap_put(int64_t, times, path) = timespec_ns(st.st_ctim);
+    if (before.len && tree_sync(workspace_tree(workspace), &waiter))
+        workspace_open_secrets(workspace, &after);
+    tree_cancel_sync(&waiter);
+    PATHMAP_FOREACH(int64_t, time, times)
+        if (!strv_contains(&after, pathmap_path(time)))
+            *time = 0;
+}
+
 void replica_push(struct replica *replica, const struct guard_paths *guards, uint64_t stamp,
                   replica_fn *on_done, void *data)
 {
@@ -245,9 +282,8 @@ void replica_push(struct replica *replica, const struct guard_paths *guards, uin
 
     STRV_FOREACH(path, &guards->hidden)
         pathmap_put(bool, &transfer->next_hidden, path);
-    strv_done(&transfer->open_secrets);
     if (replica->options.workspace)
-        workspace_open_secrets(replica->options.workspace, &transfer->open_secrets);
+        renew_open_secrets(replica);
     start(replica, push, on_done, data);
 }
 

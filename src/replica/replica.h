@@ -8,11 +8,12 @@
 
 struct replica;
 
-/* All is borrowed for as long as the replica lasts. */
+/* All but `quarantine` is borrowed for as long as the replica lasts. */
 struct replica_options {
     uv_loop_t *loop;
     struct link *link;
-    uint64_t max_growth; /* for one pull */
+    uint64_t max_growth;    /* for one pull */
+    const char *quarantine; /* for the losing side of a conflict */
 
     struct workspace *workspace; /* NULL in mode none, and then the next five are unused */
     const char *root;

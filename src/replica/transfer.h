@@ -17,10 +17,14 @@ struct transfer {
     struct sync sync;
     struct landing_place workspace, home;
     uint64_t max_growth;
+    char *quarantine; /* or NULL */
 
     struct rule_snapshot *rules; /* of the workspace, or NULL */
     struct pathmap hidden;       /* as the guest has them */
-    struct strv open_secrets;    /* named as secrets, and known to hold none */
+    struct pathmap read_only;    /* beyond what the rules name; from the workspace's root, */
+    struct pathmap open_secrets; /* like these, which are named as secrets. Each has the int64_t
+                                    ctime at which it held none */
+    struct strv unjudged;        /* hidden in this push for their names alone */
     struct strv announced;       /* the roots that the guest knows */
 
     /* For a push, which uses them up. A pull adds the paths on which the two sides now differ. */
@@ -37,7 +41,10 @@ void transfer_pull(struct transfer *transfer);
 /* For `sync`. */
 enum sync_view transfer_view_of(struct sync *sync, const char *path, const struct stat *st);
 
-/* Whether it lies in the workspace, and is protected or hidden by name. */
+/* For a notice. */
+const char *transfer_shown_path(const struct transfer *transfer, const char *path);
+
+/* Whether it lies in the workspace, and is protected or hidden. */
 bool transfer_guards(const struct transfer *transfer, const char *path, mode_t mode);
 
 /* Has the next push send the host's side of the path, and of all beneath it. */

@@ -10,9 +10,13 @@
 #include <pthread.h>
 
 /* Large, and quick to make again. */
-static const char *const unkept_in_home[] = { "/.codecell/home/.cache", "/.codecell/home/.npm" };
+static const char *const unkept_in_home[] = {
+    "/.codecell/home/.cache/go-build", "/.codecell/home/.cache/pip",    "/.codecell/home/.cache/uv",
+    "/.codecell/home/.cache/yarn",     "/.codecell/home/.npm/_cacache", "/.codecell/home/.npm/_logs"
+};
 
 static struct sync files;
+static struct strv replaced;
 static pthread_mutex_t busy = PTHREAD_MUTEX_INITIALIZER;
 
 static enum sync_view view_of(maybe_unused struct sync *sync, const char *path,
@@ -69,23 +73,36 @@ static int make_dir(int parent, const char *name, mode_t mode)
     return chmod(fd_path(dir).text, (mode & ACCESSPERMS) | S_IRUSR | S_IXUSR) < 0 ? -errno : 0;
 }
 
+/* In place if that is how the host's changed, since a session may have it open. */
+static int open_to_write(int parent, const char *name, const struct sync_record *record)
+{
+    struct stat st;
+
+    if (S_ISREG(record->mode) && record->is_same_file &&
+        fstatat(parent, name, &st, AT_SYMLINK_NOFOLLOW) == 0 && S_ISREG(st.st_mode) &&
+        st.st_nlink == 1) {
+        int fd = open_beneath(parent, name, O_WRONLY, 0);
+        if (fd >= 0)
+            return fd;
+    }
+    path_remove_tree(parent, name);
+    return S_ISLNK(record->mode) ? memfd_with("link", "", 0)
+                                 : open_beneath(parent, name, O_WRONLY | O_CREAT | O_EXCL, 0600);
+}
+
 /* One that was cut short will be sent again. */
 static int make_file(int parent, const char *name, const struct sync_record *record)
 {
+    cleanup_fd int fd = parent < 0 ? parent : open_to_write(parent, name, record);
     bool is_link = S_ISLNK(record->mode);
     char target[PATH_MAX] = "";
 
-    path_remove_tree(parent, name);
-
-    cleanup_fd int fd = parent < 0 ? parent
-                        : is_link  ? memfd_with("link", "", 0)
-                                   : open_beneath(parent, name, O_WRONLY | O_CREAT | O_EXCL,
-                                                  record->mode & ACCESSPERMS);
     int r = sync_read_bytes(&files, record, fd);
     if (fd < 0 || (r < 0 && r != -ESTALE))
         return MIN(fd, 0) ?: r;
-    if (is_link ? pread(fd, target, sizeof target - 1, 0) < 0 || symlinkat(target, parent, name) < 0
-                : fchmod(fd, record->mode & ACCESSPERMS) < 0)
+    if (is_link
+            ? pread(fd, target, sizeof target - 1, 0) < 0 || symlinkat(target, parent, name) < 0
+            : ftruncate(fd, (off_t)record->size) < 0 || fchmod(fd, record->mode & ACCESSPERMS) < 0)
         return -errno;
 
     struct timespec times[2] = { { .tv_nsec = UTIME_OMIT }, timespec_of_ns(record->mtime_ns) };
@@ -99,6 +116,10 @@ static int put(const struct sync_record *record, const char *path)
     const char *name = path_name(path);
     struct stat st;
 
+    if (replaced.len < SYNC_MAX_REPLACED &&
+        fstatat(parent.fd, name, &st, AT_SYMLINK_NOFOLLOW) == 0 && S_ISREG(st.st_mode) &&
+        !sync_is_as_known(pathmap_find(&files.files, path), &st))
+        strv_add(&replaced, path);
     if (!S_ISDIR(record->mode))
         sync_forget(&files, path, false);
     if (!record->mode)
@@ -142,6 +163,9 @@ static void *serve(maybe_unused void *data)
             PATHMAP_FOREACH(int, root, &files.roots)
                 sync_send_changes(&files, pathmap_path(root));
         if (record.op == SYNC_PULL || record.op == SYNC_END) {
+            STRV_FOREACH(lost, &replaced)
+                sync_write(&files, (struct sync_record){ SYNC_REPLACED }, lost);
+            strv_done(&replaced);
             sync_write(&files, (struct sync_record){ SYNC_END, .size = failure }, failed_at);
             fflush(files.out);
         }

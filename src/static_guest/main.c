@@ -1,5 +1,6 @@
 #include "static_guest/static_guest.h"
 
+#include "base/clock.h"
 #include "base/fd.h"
 #include "guest/guest.h"
 #include "guest/python.h"
@@ -9,6 +10,8 @@
 #include "protocol/mux.h"
 
 #include <signal.h>
+
+#define UNASKED_MS 3000
 
 /* What the server gives for these comes before what the image has, rather than in its place. */
 static const struct joined_variable {
@@ -85,6 +88,19 @@ static void load_filter(const struct frame *frame)
     filter_count++;
 }
 
+/* On a slow line the server's question can wait long behind its data, so this answers unasked. */
+static void note_server(const struct frame *frame)
+{
+    static double asked_at;
+
+    alarm(silence);
+    if (frame->type != FRAME_MEASURE && now_ms() - asked_at < UNASKED_MS)
+        return;
+    asked_at = now_ms();
+    if (frame->type == FRAME_STREAM_DATA)
+        confine_report(false);
+}
+
 /* A path may have been given with the server's machine in mind. */
 static void choose_python(struct settings *settings, const struct frame *frame)
 {
@@ -98,7 +114,7 @@ static void choose_python(struct settings *settings, const struct frame *frame)
 static bool take(struct settings *settings, const struct frame *frame)
 {
     if (silence)
-        alarm(silence);
+        note_server(frame);
     if (frame->type == FRAME_PREPARE && !filter_count) {
         errno = EPERM;
         give_up("no code runs without a seccomp filter");

@@ -48,11 +48,15 @@ static void close_session(struct toolbox *toolbox, struct tool_call *call, const
                       name ? quoted(name).text : "", text.data);
         return;
     }
+
+    bool loses_files = runner_may_have_unsent_files(session->runner);
     engine_close_session(toolbox->engine, session);
 
     cJSON *structured = cJSON_CreateObject();
     cJSON_AddStringToObject(structured, "closed", name);
     buf_printf(&text, "Closed session %s.", name);
+    if (loses_files)
+        buf_add_str(&text, " What its background jobs wrote since its last call was not kept.");
     call->reply(call, result_new(toolbox, text.data, structured, false));
 }
 

@@ -1,6 +1,8 @@
 /* Sandboxes that are made from an image. */
 #include "e2e/images.h"
 
+#include "base/fd.h"
+
 TestSuite(containment_engines, .init = require_engine, .timeout = 120);
 TestSuite(containment_pods, .init = require_cluster, .timeout = 120);
 
@@ -128,6 +130,7 @@ Test(containment_pods, protected_paths_do_not_come_back)
 
     put_file(in_workspace(".mcp.json"), "mine");
     put_file(in_workspace(".env"), "secret");
+    put_file(in_workspace("env/pyvenv.cfg"), "home = /usr/bin\n");
 
     const struct reply *reply = sh(client,
                                    "rm -f .mcp.json .env; echo x >.mcp.json; mkdir .vscode; echo x "
@@ -139,6 +142,34 @@ Test(containment_pods, protected_paths_do_not_come_back)
     expect_file(".env", "secret");
     expect_no_file(".vscode");
     expect_stdout(sh(client, "cat .mcp.json .env", IN_SESSION), "mine");
+    expect_notice(sh(client, "chmod u+w env; echo >env/a.pth", IN_SESSION), "left out: env");
+    expect_no_file("env/a.pth");
+}
+
+Test(containment_pods, a_move_that_cannot_land_removes_nothing)
+{
+    struct client *client = serve();
+
+    put_file(in_workspace("notes/a"), "a");
+    put_file(in_workspace("b"), "bb");
+    put_file(in_workspace("gone"), "ccc");
+
+    cleanup_fd int held = open(put_file(in_workspace("log"), "open"), O_RDONLY | O_CLOEXEC);
+    expect_notice(sh(client, "mkdir .idea; mv notes .idea; mv b log; rm gone"), "were not removed");
+    expect_file("notes/a", "a");
+    expect_file("b", "bb");
+    expect_file("log", "open");
+    expect_no_file("gone");
+}
+
+Test(containment_pods, what_is_closed_to_code_is_not_sent)
+{
+    in_project("mkdir -m 700 closed && echo canary >closed/old && chown 54321 .");
+
+    struct client *client = serve();
+    expect_ok(sh(client, ":", IN_SESSION));
+    put_file(in_workspace("closed/new"), "canary");
+    expect_stdout(sh(client, "grep -rl canary . || true", IN_SESSION), "");
 }
 
 Test(containment_pods, what_the_user_changed_meanwhile_is_kept)
@@ -162,4 +193,11 @@ Test(containment_pods, what_the_user_changed_meanwhile_is_kept)
     in_project("[ \"$(cat both created dir/dropped dir/new | sort -u)\" = user ]");
     expect_file("only", "code\n");
     expect_stdout(sh(client, FINGERPRINT, IN_SESSION), fingerprint());
+    expect_text(output_of(fmt("cat '%s'/.local/state/codecell/workspaces/*/quarantine/*/both",
+                              in_home(""))),
+                "code\n");
+
+    expect_fields(reply, "{'files': [{'path': 'only'}]}");
+    expect_ok(call_tool(client, "history", fmt("{'action': 'undo', 'run': '%s'}", run)));
+    expect_file("both", "user\n");
 }

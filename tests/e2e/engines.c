@@ -77,3 +77,19 @@ Test(engines, an_oci_runtime_is_passed_on)
     expect_file("a/.envrc", "mine");
     expect_file("made", "\n");
 }
+
+Test(engines, a_file_that_code_keeps_open_is_its_own)
+{
+    struct client *client = serve(.profile = "{'limits': {'disk': '8M'}}");
+    const struct reply *reply =
+        py(client, "log = open('log', 'w', 1); log.write('1\\n')", IN_SESSION);
+
+    expect_ok(call_tool(client, "history",
+                        fmt("{'action': 'undo', 'run': '%s'}", field_text(reply, "run"))));
+    expect_no_file("log");
+    expect_fields(py(client,
+                     "files = [open(f'f{n}', 'wb', 0) for n in range(4)]\n"
+                     "for file in files: file.write(bytes(4 << 20))",
+                     IN_SESSION),
+                  "{'status': 'disk_limit'}");
+}

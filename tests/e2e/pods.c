@@ -184,3 +184,47 @@ Test(pods, an_evicted_one_ends_the_session)
                busy.name);
     expect_loss(busy, "vict");
 }
+
+Test(pods, files_that_a_session_has_open_or_mapped_stay_in_step)
+{
+    struct client *client = serve();
+
+    put_file(in_workspace("map"), "00");
+    expect_ok(py(client,
+                 "import mmap; log = open('log', 'a', 1); log.write('1\\n')\n"
+                 "f = open('map', 'r+b'); m = mmap.mmap(f.fileno(), 0); m[0] = 49",
+                 IN_SESSION));
+    in_project("echo 2 >>log");
+    expect_fields(py(client, "log.write('3\\n'); m[1] = 50", IN_SESSION), "{'notices': null}");
+    expect_file("log", "1\n2\n3\n");
+    expect_file("map", "12");
+}
+
+Test(pods, a_move_takes_no_room)
+{
+    in_project("head -c 30M /dev/zero >z");
+    expect_fields(sh(serve(.profile = "{'limits': {'disk': '20M'}}"), "mv z a"),
+                  "{'status': 'ok', 'files': [{'path': 'a'}, {'path': 'z'}]}");
+}
+
+Test(pods, what_a_background_job_loses_is_told)
+{
+    struct client *client = serve();
+    const char *mark = sleep_mark();
+
+    expect_ok(
+        sh(client, fmt("(sleep 1; echo job | tee both own; exec sleep %s) &", mark), IN_SESSION));
+    cr_assert(eventually(is_sleeping(mark)));
+    put_file(in_workspace("both"), "user");
+    expect_notice(sh(client, ":", IN_SESSION), "whose version they now have: both.");
+    expect_file("own", "job\n");
+    expect_text_has(call_tool(client, "sessions", "{'action': 'close', 'session': 'a'}"),
+                    "was not kept");
+}
+
+Test(pods, the_repository_around_the_workspace_is_said_to_be_missing)
+{
+    in_project("git init -q . && mkdir part");
+    expect_contains(cli_with(.args = LIST("run", "-c", "1"), .dir = "part").err,
+                    "git does not work here");
+}

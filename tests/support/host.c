@@ -135,7 +135,9 @@ int await_process(pid_t pid)
 {
     int status;
 
-    if (eventually(waitpid(pid, &status, WNOHANG) == pid))
+    /* One command may start a dozen containers or pods in turn, as `doctor` does. */
+    if (holds_within((getenv("TEST_PROFILE") ? 3 : 1) * PATIENCE_MS,
+                     waitpid(pid, &status, WNOHANG) == pid))
         return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
     kill(pid, SIGKILL);
     waitpid(pid, NULL, 0);

@@ -15,9 +15,10 @@
 #define LIST(...) ((const char *const[]){ __VA_ARGS__, NULL })
 
 /* Whether the condition comes to hold. */
-#define eventually(condition)                                                                      \
+#define eventually(condition) holds_within(PATIENCE_MS, condition)
+#define holds_within(ms, condition)                                                                \
     ({                                                                                             \
-        double deadline_ = now_ms() + PATIENCE_MS;                                                 \
+        double deadline_ = now_ms() + (ms);                                                        \
         bool holds_;                                                                               \
         while (!(holds_ = (condition)) && now_ms() < deadline_)                                    \
             usleep(10000);                                                                         \
