@@ -1,5 +1,5 @@
 /* What examples/ and mcp.json promise. These tests run from the top of the checkout. */
-#include "support/client.h"
+#include "images.h"
 
 #define REQUESTS "examples/requests.jsonl"
 
@@ -84,6 +84,13 @@ Test(examples, the_race_is_settled_in_overlays)
 Test(examples, the_race_is_settled_in_copies)
 {
     expect_the_race_to_be_settled("CODECELL_OVERLAY=off");
+}
+
+Test(examples, the_race_is_settled_in_pods)
+{
+    require_cluster();
+    put_file(in_home(DEFAULT_PROFILE), get_file(getenv("TEST_PROFILE")));
+    expect_the_race_to_be_settled("PATH=\"$PATH\" KUBECONFIG=\"$KUBECONFIG\"");
 }
 
 /* The reply to request `id` among lines of output. */

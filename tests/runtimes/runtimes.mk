@@ -2,7 +2,7 @@
 
 .PHONY: test-runtime
 
-RUNTIME_SUITES := @(images|engines|pods|containment_engines|containment_pods)/*
+RUNTIME_SUITES := @(@(images|engines|pods|containment_engines|containment_pods)/*|examples/*_in_pods)
 
 test-runtime: $(BUILD)/e2e-tests $(BUILD)/codecell
 	@$(TEST_ENV) TEST_JOBS=$$(nproc) tests/runtimes/with $(or $(WITH),container) sh tests/run.sh '$(or $(ONLY),$(RUNTIME_SUITES))' $<
