@@ -4,6 +4,7 @@
 #include "cli/cli.h"
 #include "cli/inventory.h"
 #include "cli/trials.h"
+#include "microvm/parts.h"
 #include "sandbox/diagnosis.h"
 
 #include <math.h>
@@ -65,6 +66,22 @@ static void check_tool_servers(const struct context *context, struct checkup *ch
     }
 }
 
+static void describe_machine(const struct context *context, struct checkup *checkup)
+{
+    cleanup(microvm_parts_done) struct microvm_parts parts = { 0 };
+    struct error ignored;
+
+    if (microvm_find_parts(context->profile, context->root, &parts, &ignored) < 0)
+        return;
+
+    cleanup_free char *detail =
+        xasprintf("%s boots under %s, with files from %s", parts.kernel.path, parts.monitor,
+                  parts.file_server ? parts.file_server->path : "9p");
+    checkup_add(checkup, "machine", true, parts.emulates ? "emulated" : "KVM", detail);
+    if (parts.emulates)
+        checkup_warn(checkup, "machine", MICROVM_EMULATION_WARNING);
+}
+
 static void describe_sandbox(const struct context *context, struct checkup *checkup)
 {
     const struct profile *profile = context->profile;
@@ -77,6 +94,8 @@ static void describe_sandbox(const struct context *context, struct checkup *chec
     if (!is_pod)
         buf_printf(&detail, ", as user %u", context->identity.host_uid);
     checkup_add(checkup, "sandbox", true, NULL, detail.data);
+    if (context->backend->runtime->traits.is_vm)
+        describe_machine(context, checkup);
 
     /* Otherwise it would not have started. */
     if (is_pod && !profile_allows_open_network(profile))

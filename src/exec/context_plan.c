@@ -50,6 +50,7 @@ int context_plan(struct context *context, const struct branch *branch, struct pl
         .workspace_alias = context->stands_in ? NULL : context->alias,
         .repository = context->monorepo ? context->top : NULL,
         .home = context->home,
+        .state_dir = context->backend->options.state_dir,
         .system = context->backend->system,
         .toolchains = &context->software.toolchains,
         .share_namespace = layers_namespace(context->software.layers),

@@ -11,7 +11,7 @@ enum instance_state {
     INSTANCE_NEW,        /* waits for the indexes, the backend or its branch */
     INSTANCE_STARTING,   /* for the sandbox's hello */
     INSTANCE_GUARDING,   /* for its first guards, while any listeners are made alongside */
-    INSTANCE_CONNECTING, /* for those listeners */
+    INSTANCE_CONNECTING, /* for those listeners, and before that for a machine to boot */
     INSTANCE_COLD,       /* has no interpreters yet */
     INSTANCE_WARM,
     INSTANCE_USED, /* has been given to a run, and so cannot be started over */
@@ -462,8 +462,11 @@ static int take_step(struct instance *instance, struct error *err)
         return r;
     case INSTANCE_STARTING:
         set_state(instance, INSTANCE_GUARDING, NULL);
-        return guard(instance, true, err) ?: connect_network(instance, err);
+        r = guard(instance, true, err);
+        return r < 0 || traits_of(instance)->is_vm ? r : connect_network(instance, err);
     case INSTANCE_GUARDING:
+        if (traits_of(instance)->is_vm)
+            sandbox_boot(instance->sandbox);
         set_state(instance, INSTANCE_CONNECTING, NULL);
         return 0;
     case INSTANCE_CONNECTING:

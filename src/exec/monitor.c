@@ -118,7 +118,8 @@ static void on_tick(void *data)
         sandbox_begin_run(monitor->sandbox);
         is_working = usage.cpu_ms > 0;
     }
-    if (!is_working)
+    /* That a virtual machine is idle is only its own word. */
+    if (!is_working && !monitor->context->backend->runtime->traits.is_vm)
         monitor->free_bytes = 0;
     else if (!breach && is_over_disk(monitor, true))
         breach = BREACH_DISK;

@@ -280,12 +280,12 @@ static _Noreturn void serve(bool is_nested, struct guest_extension *extension)
         die(strerror(errno));
     guest.foreground.input.fd = -1;
     guest.foreground.counts_tasks = is_nested;
-    if (!is_nested && setgid_supervise() < 0)
+    if (!is_nested && !(extension && extension->is_unfiltered) && setgid_supervise() < 0)
         die("cannot load the filter against setgid files");
     guest.extension = extension;
     if (extension) {
         guest.foreground.before_done = extension->before_done;
-        extension->begin(extension, &guest.foreground.settings);
+        extension->begin(&guest.foreground.settings);
     } else {
         uplink_send(FRAME_HELLO, 0, "", 0);
     }

@@ -14,12 +14,12 @@ int guest_main_nested(void);
 
 /* What the static guest adds. */
 struct guest_extension {
-    void (*begin)(struct guest_extension *extension,
-                  struct settings *settings);                           /* and says hello */
+    void (*begin)(struct settings *settings);                           /* and says hello */
     bool (*take)(struct settings *settings, const struct frame *frame); /* true if it has */
     void (*serve)(void); /* when one of `fds` is readable */
     void (*before_done)(const struct guest_run *run);
     int fds[GUEST_EXTENSION_FDS];
+    bool is_unfiltered; /* in a virtual machine whose root code is to be */
 };
 
 /* The caller has closed the descriptors that code must not get. */

@@ -255,7 +255,7 @@ static bool stamp_process(int proc, const char *pid, uint64_t *stamp, size_t *le
     return true;
 }
 
-uint64_t proc_sleep_stamp(int proc)
+uint64_t proc_sleep_stamp(int proc, pid_t except)
 {
     cleanup_strv struct strv pids = { 0 };
     uint64_t stamp = HASH_START;
@@ -264,7 +264,7 @@ uint64_t proc_sleep_stamp(int proc)
     if (procfs_list_numbers(proc, ".", left, &pids) < 0)
         return 0;
     STRV_FOREACH(pid, &pids)
-        if (!stamp_process(proc, pid, &stamp, &left, NULL))
+        if (strtol(pid, NULL, 10) != except && !stamp_process(proc, pid, &stamp, &left, NULL))
             return 0;
     return stamp;
 }

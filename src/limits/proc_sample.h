@@ -22,8 +22,8 @@ int proc_sample_quickly(int proc, uint64_t scratch_bytes, struct proc_sample *re
 int proc_sample_thoroughly(int proc, uint64_t scratch_bytes, struct proc_sample *ret);
 
 /* A number that stays the same for as long as no task of the sandbox is scheduled. 0 if one is at
- * work, or if that cannot be told. */
-uint64_t proc_sleep_stamp(int proc);
+ * work, or if that cannot be told. `except` is a process that does not count, or 0. */
+uint64_t proc_sleep_stamp(int proc, pid_t except);
 
 /* The same through our own /proc, for the descendants of a process but not for itself. */
 uint64_t proc_sleep_stamp_beneath(pid_t first);

@@ -46,6 +46,8 @@ struct resource_group {
     struct limiter *limiter;
     struct limits limits;
     bool hides_tasks, inflates_cpu;
+    const char *view;
+    pid_t fileless_pid;
     struct cgroup cgroup;
     struct strv cpus; /* that it is confined to, if any */
 
@@ -86,6 +88,8 @@ int resource_group_new(struct limiter *limiter, const struct resource_group_opti
         .limits = *limits,
         .hides_tasks = options->hides_tasks,
         .inflates_cpu = options->inflates_cpu,
+        .view = options->view ?: "",
+        .fileless_pid = options->fileless_pid,
         .guest = -1,
     };
     ARRAY_FOREACH(mount, group->mounts)
@@ -204,7 +208,8 @@ static int open_mounts(struct resource_group *group, pid_t guest)
         return -errno;
     for (size_t i = 0; i < ARRAY_LEN(mount_paths); i++) {
         const char *path = mount_paths[i];
-        cleanup_fd int dir = open_beneath(root, after_prefix(path, "/"), O_PATH | O_DIRECTORY, 0);
+        cleanup_free char *inside = xasprintf("%s%s", i == MOUNT_PROC ? "" : group->view, path);
+        cleanup_fd int dir = open_beneath(root, inside + 1, O_PATH | O_DIRECTORY, 0);
 
         if (dir < 0)
             return dir;
@@ -345,5 +350,5 @@ uint64_t resource_group_unlinked_bytes(const struct resource_group *group)
 
 uint64_t resource_group_sleep_stamp(const struct resource_group *group)
 {
-    return proc_sleep_stamp(group->mounts[MOUNT_PROC]);
+    return proc_sleep_stamp(group->mounts[MOUNT_PROC], group->fileless_pid);
 }

@@ -10,6 +10,8 @@ struct resource_group;
 struct resource_group_options {
     struct limits limits;
     bool hides_tasks, inflates_cpu; /* of the runtime: see struct runtime_traits */
+    const char *view;   /* static; what precedes the paths of its scratch directories, or NULL */
+    pid_t fileless_pid; /* inside; one whose being awake does not matter, or 0 */
 };
 
 int resource_group_new(struct limiter *limiter, const struct resource_group_options *options,

@@ -26,7 +26,7 @@ struct frame_hello {
 
 struct frame_confine {
     uint64_t watched_memory; /* the limit, if only samples can hold it; else 0 */
-    uint64_t disk;           /* the limit */
+    uint64_t disk;           /* the limit, or 0 if the server can count all that is on disk */
     uint32_t cpus;           /* to keep to, or 0 */
     uint32_t silence;        /* the seconds without a frame after which it exits, or 0 */
 };

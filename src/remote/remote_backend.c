@@ -32,9 +32,9 @@ int remote_prepare(struct remote_backend *remote, struct error *err)
         return fail(err, -EIO, "%s", remote->problem);
     if (remote->is_held)
         return -EINPROGRESS;
-    return backend->filters.deny.len
-               ? 0
-               : filters_build(backend->options.profile, false, false, &backend->filters, err);
+    return backend->filters.deny.len ? 0
+                                     : filters_build(backend->options.profile, false, AROUND_GUEST,
+                                                     &backend->filters, err);
 }
 
 const char *remote_limit_means(const struct backend *backend, enum resource resource)

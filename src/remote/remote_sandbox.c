@@ -93,8 +93,8 @@ static int guard(struct sandbox *sandbox, const struct guard_anchor *anchor,
 {
     struct remote_sandbox *remote = REMOTE(sandbox);
 
-    return guard_start(sandbox->backend->options.loop, remote->mounts, &remote->identity, anchor,
-                       guards, on_guarded, remote, &remote->guarding);
+    return guard_start(sandbox->backend->options.loop, remote->mounts, "", &remote->identity,
+                       anchor, guards, on_guarded, remote, &remote->guarding);
 }
 
 static void begin_run(struct sandbox *sandbox)
@@ -143,16 +143,9 @@ static uint64_t measure(const struct sandbox *sandbox, enum measure what)
     return remote->guest >= 0 ? proc_sleep_stamp_beneath(remote->pid) : 0;
 }
 
-/* As a local sandbox's. */
 static bool survives(const struct sandbox *sandbox, enum breach breach)
 {
-    const struct limits *limits = &sandbox->backend->options.profile->limits;
-    const struct link_usage *usage = link_usage(sandbox->link);
-
-    if (breach == BREACH_PROCESSES)
-        return usage->extra_threads <= limits->processes / 2;
-    return breach != BREACH_MEMORY ||
-           (usage->has_cgroup[RESOURCE_MEMORY] && usage->scratch_bytes <= limits->memory / 2);
+    return link_survives(sandbox->link, breach);
 }
 
 static void hang_up(struct remote_sandbox *remote)

@@ -57,7 +57,7 @@ struct sandbox {
     struct channel *channel;
     struct link *link; /* from its hello on, if it has the static guest */
     struct timer timer;
-    bool is_guarding;
+    bool is_guarding, is_booting;
     bool has_exited;
     bool was_killed; /* by its owner */
     char *why;       /* the cause of death */

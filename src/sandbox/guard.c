@@ -69,7 +69,7 @@ static bool has_layer(const struct guard_paths *guards, const char *path)
     return false;
 }
 
-int guard_start(uv_loop_t *loop, int mounts, const struct identity *identity,
+int guard_start(uv_loop_t *loop, int mounts, const char *view, const struct identity *identity,
                 const struct guard_anchor *anchor, const struct guard_paths *guards,
                 command_fn *on_done, void *data, struct command **ret)
 {
@@ -110,7 +110,8 @@ int guard_start(uv_loop_t *loop, int mounts, const struct identity *identity,
 
     struct child_spec spec = {
         .path = CHILD_SELF,
-        .argv = (const char *const[]){ "codecell", "__guard", user, plan ? plan->home : "/", NULL },
+        .argv = (const char *const[]){ "codecell", "__guard", user, plan ? plan->home : "/", view,
+                                       NULL },
         .fds = fds,
         .fd_count = ARRAY_LEN(fds),
     };
@@ -364,7 +365,7 @@ static int carry_out(int argc, char **argv, struct error *err)
     cleanup_free struct attachment *attachments = xnew(struct attachment);
     cleanup_buf struct buf list = { 0 };
 
-    if (argc != 3 || sscanf(argv[1], "%u:%u", &identity.host_uid, &identity.host_gid) != 2 ||
+    if (argc != 4 || sscanf(argv[1], "%u:%u", &identity.host_uid, &identity.host_gid) != 2 ||
         read_all(STDIN_FILENO, MAX_LIST_BYTES, &list) < 0)
         return fail(err, -EINVAL, "__guard is for codecell's own use");
 
@@ -373,10 +374,12 @@ static int carry_out(int argc, char **argv, struct error *err)
     int r = attach_fetch(attachments, count, &identity, MOUNTS_FD, err);
     if (r < 0)
         return r;
-    if ((helper.root = join()) < 0 ||
-        (helper.empty_file = open_path(helper.root, SANDBOX_EMPTY_FILE)) < 0 ||
-        (helper.empty_dir = open_path(helper.root, SANDBOX_EMPTY_DIR)) < 0 ||
-        (helper.pins = open_path(helper.root, SANDBOX_PIN_DIR)) < 0)
+
+    int top = join();
+    if (top < 0 || (helper.root = *argv[3] ? open_path(top, argv[3]) : top) < 0 ||
+        (helper.empty_file = open_path(top, SANDBOX_EMPTY_FILE)) < 0 ||
+        (helper.empty_dir = open_path(top, SANDBOX_EMPTY_DIR)) < 0 ||
+        (helper.pins = open_path(top, SANDBOX_PIN_DIR)) < 0)
         return fail_errno(err, "cannot join the sandbox's mount namespace");
 
     return do_pass(&helper, &list, attachments, PASS_PINS, err)

@@ -7,9 +7,10 @@
 #include "base/command.h"
 #include "sandbox/plan.h"
 
-/* `mounts` is the sandbox's mount namespace, and `anchor` may be NULL. Paths that are guarded
- * already, or gone, are passed over. On failure the helper's standard error says why. */
-int guard_start(uv_loop_t *loop, int mounts, const struct identity *identity,
+/* `mounts` is the sandbox's mount namespace, `view` is as plan_view(), and `anchor` may be NULL.
+ * Paths that are guarded already, or gone, are passed over. On failure the helper's standard error
+ * says why. */
+int guard_start(uv_loop_t *loop, int mounts, const char *view, const struct identity *identity,
                 const struct guard_anchor *anchor, const struct guard_paths *guards,
                 command_fn *on_done, void *data, struct command **ret);
 

@@ -7,7 +7,6 @@
 #include "sandbox/runtime.h"
 #include "sandbox/seccomp.h"
 
-#include <fnmatch.h>
 #include <poll.h>
 
 #define BUNDLE "/.codecell/gvisor"
@@ -61,21 +60,6 @@ static void add_oci_mounts(cJSON *mounts, const struct plan *plan, const char *g
     add_oci_mount(mounts, "tmpfs", BUNDLE, "ro");
 }
 
-/* gVisor takes a guarded path for writable until a write fails. That misleads pip, which asks first
- * and turns to ~/.local only if the answer is no. */
-static bool has_guarded_environment(const struct plan_inputs *inputs)
-{
-    const char *environment = inputs->python ? inputs->python->environment : NULL;
-    const char *relative = environment ? path_within(environment, inputs->workspace) : NULL;
-
-    if (!relative || !*relative || inputs->substitute || inputs->python_has_layer)
-        return false;
-    STRV_FOREACH(pattern, &inputs->profile->workspace.unprotect)
-        if (fnmatch(pattern, relative, 0) == 0)
-            return false;
-    return inputs->profile->workspace.mode == WORKSPACE_WRITE;
-}
-
 static char *oci_spec(const struct plan *plan, const struct plan_inputs *inputs)
 {
     cleanup_json cJSON *spec = json_embedded("src/sandbox/gvisor.json");
@@ -87,7 +71,7 @@ static char *oci_spec(const struct plan *plan, const struct plan_inputs *inputs)
     add_oci_mounts(json_get(spec, "mounts"), plan, inputs->git_view);
     if (inputs->git_view && !path_within(inputs->git_view, inputs->workspace))
         add_oci_mount(json_get(spec, "mounts"), "bind", inputs->git_view, "rw");
-    if (has_guarded_environment(inputs))
+    if (runtime_has_guarded_environment(inputs))
         add_oci_mount(json_get(spec, "mounts"), "bind", inputs->python->environment, "ro");
     return json_print(spec);
 }

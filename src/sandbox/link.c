@@ -104,13 +104,13 @@ static int confine(struct link *link, const struct frame_hello *hello, struct er
 
     bool pins_cpus =
         !has_cgroup[RESOURCE_CPUS] && (link->options.is_distant || limits->cpus < get_nprocs());
-    int r = filters_build(link->options.profile, pins_cpus, false, &filters, err);
+    int r = filters_build(link->options.profile, pins_cpus, AROUND_GUEST, &filters, err);
     if (r < 0)
         return r;
 
     struct frame_confine how = {
         .watched_memory = has_cgroup[RESOURCE_MEMORY] ? 0 : limits->memory,
-        .disk = limits->disk,
+        .disk = link->options.is_vm ? 0 : limits->disk,
         .cpus = pins_cpus ? (uint32_t)ceil(limits->cpus) : 0,
         .silence = link->options.is_distant ? GUEST_SILENCE_SECONDS : 0,
     };
@@ -270,6 +270,18 @@ enum breach link_check(struct link *link)
     if (link->mux && !link->awaits_answer && !link->breach)
         ask(link);
     return take_breach(link);
+}
+
+/* As a local sandbox's. */
+bool link_survives(const struct link *link, enum breach breach)
+{
+    const struct limits *limits = &link->options.profile->limits;
+    const struct link_usage *usage = &link->usage;
+
+    if (breach == BREACH_PROCESSES)
+        return usage->extra_threads <= limits->processes / 2;
+    return breach != BREACH_MEMORY ||
+           (usage->has_cgroup[RESOURCE_MEMORY] && usage->scratch_bytes <= limits->memory / 2);
 }
 
 void link_watch_network(struct link *link, const struct link_network_events *events, void *data)

@@ -21,6 +21,7 @@ struct link_options {
     /* The guest can no longer be relied on. `why` is a sentence. */
     void (*on_failure)(void *data, const char *why);
     void *data;
+    bool is_vm; /* whose files are opened on the host */
 };
 
 /* Answers the hello, and so confines the guest. */
@@ -46,6 +47,7 @@ const struct link_usage *link_usage(const struct link *link);
 void link_begin_run(struct link *link);
 enum breach link_end_run(struct link *link, struct usage *usage);
 enum breach link_check(struct link *link);
+bool link_survives(const struct link *link, enum breach breach);
 
 /* These come from the loop. `local` is the guest's word, so check it. */
 struct link_network_events {

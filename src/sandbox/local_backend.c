@@ -92,9 +92,12 @@ static int prepare(struct backend *backend, struct error *err)
     if (r == 0 && backend->filters.deny.len == 0) {
         bool pin_cpus = !limiter_has_cgroup(local->limiter, RESOURCE_CPUS) &&
                         profile->limits.cpus < (double)sysconf(_SC_NPROCESSORS_ONLN);
+        const struct runtime_traits *traits = &backend->runtime->traits;
+        enum filter_place place = traits->is_vm           ? AROUND_MONITOR
+                                  : traits->loads_seccomp ? AROUND_RUNTIME
+                                                          : AROUND_GUEST;
 
-        r = filters_build(profile, pin_cpus, backend->runtime->traits.loads_seccomp,
-                          &backend->filters, err);
+        r = filters_build(profile, pin_cpus, place, &backend->filters, err);
     }
     return r == 0 && (!system_prepare(backend->system) || local->probe) ? -EINPROGRESS : r;
 }
@@ -109,6 +112,9 @@ static int start(struct backend *backend, const struct plan *plan, struct sandbo
 
 static const char *limit_means(const struct backend *backend, enum resource resource)
 {
+    if (backend->runtime->traits.is_vm)
+        return resource == RESOURCE_PROCESSES ? "the guest's cgroup"
+                                              : "the guest's cgroup and the machine's size";
     return limiter_means(LOCAL(backend)->limiter, resource);
 }
 

@@ -15,6 +15,8 @@ struct local_sandbox {
     struct limiter *limiter;
     struct resource_group *group;
     struct identity identity;
+    const char *view;
+    bool has_outgrown_jail;
     struct child *runtime; /* NULL once it has exited */
     struct timer kill_timer;
     bool is_freed;   /* and waits only for the runtime to exit */
@@ -100,8 +102,8 @@ static int guard(struct sandbox *sandbox, const struct guard_anchor *anchor,
 {
     struct local_sandbox *local = LOCAL(sandbox);
 
-    return guard_start(local->loop, local->mounts, &local->identity, anchor, guards, on_guarded,
-                       local, &local->guarding);
+    return guard_start(local->loop, local->mounts, local->view, &local->identity, anchor, guards,
+                       on_guarded, local, &local->guarding);
 }
 
 static int make_sockets(struct sandbox *sandbox, const int *families, size_t count,
@@ -110,19 +112,35 @@ static int make_sockets(struct sandbox *sandbox, const int *families, size_t cou
     return sockets_start(LOCAL(sandbox)->loop, LOCAL(sandbox)->network, families, count, request);
 }
 
+/* A virtual machine has a link, which tells of code's limits. The group's are then its jail's. */
 static void begin_run(struct sandbox *sandbox)
 {
     resource_group_begin_run(LOCAL(sandbox)->group);
+    if (sandbox->link)
+        link_begin_run(sandbox->link);
+}
+
+static enum breach of_either(struct sandbox *sandbox, enum breach of_jail, enum breach of_code)
+{
+    LOCAL(sandbox)->has_outgrown_jail |= of_jail != BREACH_NONE;
+    return of_jail ?: of_code;
 }
 
 static enum breach check(struct sandbox *sandbox)
 {
-    return resource_group_check(LOCAL(sandbox)->group);
+    enum breach breach = resource_group_check(LOCAL(sandbox)->group);
+
+    return sandbox->link ? of_either(sandbox, breach, link_check(sandbox->link)) : breach;
 }
 
 static enum breach end_run(struct sandbox *sandbox, struct usage *usage)
 {
-    return resource_group_end_run(LOCAL(sandbox)->group, usage);
+    struct resource_group *group = LOCAL(sandbox)->group;
+
+    if (!sandbox->link)
+        return resource_group_end_run(group, usage);
+    return of_either(sandbox, resource_group_end_run(group, &(struct usage){ 0 }),
+                     link_end_run(sandbox->link, usage));
 }
 
 static uint64_t measure(const struct sandbox *sandbox, enum measure what)
@@ -130,17 +148,22 @@ static uint64_t measure(const struct sandbox *sandbox, enum measure what)
     const struct resource_group *group = LOCAL(sandbox)->group;
 
     if (what == MEASURE_PROCESS_RLIMIT)
-        return resource_group_process_rlimit(group);
+        return sandbox->link ? 0 : resource_group_process_rlimit(group);
     if (what == MEASURE_SLEEP_STAMP)
         return resource_group_sleep_stamp(group);
-    return what == MEASURE_SCRATCH_BYTES ? resource_group_scratch_bytes(group)
-                                         : resource_group_unlinked_bytes(group);
+    if (what == MEASURE_UNLINKED_BYTES)
+        return resource_group_unlinked_bytes(group);
+    return resource_group_scratch_bytes(group) +
+           (sandbox->link ? link_usage(sandbox->link)->scratch_bytes : 0);
 }
 
 static bool survives(const struct sandbox *sandbox, enum breach breach)
 {
     const struct limits *limits = &sandbox->backend->options.profile->limits;
     const struct local_sandbox *local = LOCAL(sandbox);
+
+    if (sandbox->link)
+        return !local->has_outgrown_jail && link_survives(sandbox->link, breach);
 
     /* An interpreter's threads survive a sweep, and would leave no room for the next call. */
     if (breach == BREACH_PROCESSES)
@@ -203,7 +226,10 @@ static void explain_exit(const struct local_sandbox *local, int exit_code, struc
         len--;
     said[MAX(len, 0)] = '\0';
 
-    if (local->sandbox.reached != SANDBOX_STARTING || len <= 0) {
+    if (*local->view && local->sandbox.reached != SANDBOX_STARTING) {
+        fail(why, 0, "the virtual machine %s%s%s", local->sandbox.link ? "stopped" : "did not boot",
+             len > 0 ? ": " : "", said);
+    } else if (local->sandbox.reached != SANDBOX_STARTING || len <= 0) {
         fail(why, 0, "the sandbox ended unexpectedly, with status %d%s%s", exit_code,
              len > 0 ? ": " : "", said);
     } else if (exit_code == LAUNCH_FAILED) {
@@ -278,8 +304,10 @@ int local_sandbox_start(struct backend *backend, const struct bwrap *bwrap, stru
                         struct error *err)
 {
     const struct runtime_traits *traits = &backend->runtime->traits;
-    struct resource_group_options options = { plan->limits, traits->hides_tasks,
-                                              traits->inflates_cpu };
+    const struct plan *outermost = plan->jail ?: plan;
+    struct resource_group_options options = { outermost->limits, traits->hides_tasks,
+                                              traits->inflates_cpu, plan_view(plan),
+                                              outermost->fileless_pid };
     struct resource_group *group;
 
     int r = resource_group_new(limiter, &options, &group, err);
@@ -293,6 +321,7 @@ int local_sandbox_start(struct backend *backend, const struct bwrap *bwrap, stru
         .limiter = limiter,
         .group = group,
         .identity = plan->identity,
+        .view = plan_view(plan),
         .diagnostics = -1,
         .guest = -1,
         .mounts = -1,

@@ -3,6 +3,7 @@
 
 #include "base/embedded.h"
 #include "profile/profile.h"
+#include "protocol/frame.h"
 #include "python/python.h"
 #include "sandbox/identity.h"
 #include "system/system.h"
@@ -17,7 +18,9 @@
 #define SANDBOX_EMPTY_DIR "/.codecell/sealed/dir"
 #define SANDBOX_PIN_DIR "/.codecell/sealed/pins"
 #define SANDBOX_SEALED_DIR "/.codecell/sealed" /* no code can enter it */
-#define SANDBOX_HOSTNAME "codecell"
+
+/* Where a plan that has a jail puts all but those four. */
+#define JAIL_VIEW "/view"
 
 enum mount_kind {
     MOUNT_READ,     /* `source` is a real path on the host */
@@ -101,7 +104,16 @@ struct plan {
     struct strv command; /* of process 1 */
     struct identity identity;
     struct limits limits;
+
+    /* For a virtual machine: the mounts and limits of what runs it, outside the view. Or NULL. */
+    struct plan *jail;
+    pid_t fileless_pid; /* in a jail: a process that cannot reach the view, or 0 */
 };
+
+static inline const char *plan_view(const struct plan *plan)
+{
+    return plan->jail ? JAIL_VIEW : "";
+}
 
 struct plan_inputs {
     const struct profile *profile;
@@ -113,6 +125,7 @@ struct plan_inputs {
     const struct substitute *substitute; /* or NULL */
     const char *repository;              /* the top of one that holds the workspace, or NULL */
     const char *home;                    /* the directory behind the sandbox's */
+    const char *state_dir;
     const struct system *system;         /* or NULL */
     const struct toolchains *toolchains; /* with its shares provided */
     int share_namespace;

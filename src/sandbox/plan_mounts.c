@@ -145,5 +145,8 @@ void plan_done(struct plan *plan)
     strv_done(&plan->env);
     strv_done(&plan->command);
     free(plan->cwd);
+    if (plan->jail)
+        plan_done(plan->jail);
+    free(plan->jail);
     *plan = (struct plan){ 0 };
 }

@@ -1,9 +1,11 @@
 #include "sandbox/runtime.h"
 
+#include "base/path.h"
 #include "base/schema.h"
 #include "protocol/frame.h"
 
 #include <errno.h>
+#include <fnmatch.h>
 #include <strings.h>
 
 static int start_guest_directly(struct plan *plan, maybe_unused const struct plan_inputs *inputs,
@@ -15,14 +17,15 @@ static int start_guest_directly(struct plan *plan, maybe_unused const struct pla
 
 static const struct runtime runtime_bubblewrap = { "bubblewrap", .adapt = start_guest_directly };
 
-extern const struct runtime runtime_gvisor;
+extern const struct runtime runtime_gvisor, runtime_microvm;
 
 static const struct runtime runtime_container = { "container", { .has_image = true } };
 static const struct runtime runtime_kubernetes = { "kubernetes",
                                                    { .has_image = true, .copies_files = true } };
 
 static const struct runtime *const runtimes[] = { &runtime_bubblewrap, &runtime_gvisor,
-                                                  &runtime_container, &runtime_kubernetes };
+                                                  &runtime_container, &runtime_kubernetes,
+                                                  &runtime_microvm };
 
 int runtime_find(const char *name, const struct runtime **ret, struct error *err)
 {
@@ -49,6 +52,19 @@ const struct runtime *runtime_of(const struct profile *profile)
 
     runtime_find(profile->runtime, &runtime, &ignored);
     return runtime;
+}
+
+bool runtime_has_guarded_environment(const struct plan_inputs *inputs)
+{
+    const char *environment = inputs->python ? inputs->python->environment : NULL;
+    const char *relative = environment ? path_within(environment, inputs->workspace) : NULL;
+
+    if (!relative || !*relative || inputs->substitute || inputs->python_has_layer)
+        return false;
+    STRV_FOREACH(pattern, &inputs->profile->workspace.unprotect)
+        if (fnmatch(pattern, relative, 0) == 0)
+            return false;
+    return inputs->profile->workspace.mode == WORKSPACE_WRITE;
 }
 
 int runtime_main(int argc, char **argv)

@@ -13,6 +13,7 @@ struct runtime_traits {
     bool hides_tasks;      /* the host cannot count the code's processes and threads */
     bool inflates_cpu;     /* its kernel counts the wait for a CPU as use of one */
     bool dies_of_oom;      /* the host's out-of-memory killer ends all of it at once */
+    bool is_vm;            /* its outer stage awaits FRAME_BOOT, and its guest is the static one */
     bool has_image;       /* and the static guest, and nothing of the host's system or toolchains */
     bool guards_at_start; /* they are part of its plan, and what it mounts has no namespace */
     bool copies_files;    /* it is on another machine; see replica/replica.h */
@@ -34,6 +35,11 @@ int runtime_find(const char *name, const struct runtime **ret, struct error *err
 
 /* As it is listed, without what its backend will find out. */
 const struct runtime *runtime_of(const struct profile *profile);
+
+/* Whether Python's environment is in the workspace, and will be read-only. Another kernel takes a
+ * guarded path for writable until a write fails. That misleads pip, which asks first and turns to
+ * ~/.local only if the answer is no. */
+bool runtime_has_guarded_environment(const struct plan_inputs *inputs);
 
 /* `codecell __runtime`. */
 int runtime_main(int argc, char **argv);

@@ -67,8 +67,11 @@ static void on_start_timeout(void *data)
     struct sandbox *sandbox = data;
 
     end(sandbox,
-        sandbox->progress
-            ? "the sandbox did not start within two hours"
+        sandbox->progress ? "the sandbox did not start within two hours"
+        : sandbox->is_booting
+            ? "the virtual machine did not boot within a minute. Unless this machine is "
+              "overloaded, its KVM does not work, as is common within another virtual machine, or "
+              "\"microvm.kernel\" cannot be a guest"
             : "the sandbox did not start within a minute. Is the machine overloaded, or a mounted "
               "file system hung?");
 }
@@ -90,18 +93,22 @@ static void on_link_failure(void *data, const char *why)
     end(data, why);
 }
 
-static int attach(struct sandbox *sandbox, const struct frame *hello, struct error *err)
+static int take_hello(struct sandbox *sandbox, const struct frame *hello, struct error *err)
 {
     const struct backend *backend = sandbox->backend;
+    bool is_first = sandbox->state == SANDBOX_STARTING;
     struct link_options options = {
         backend->options.loop,    sandbox->channel,
         backend->options.profile, backend->runtime->traits.copies_files,
         on_link_failure,          sandbox,
+        sandbox->is_booting,
     };
 
-    int r =
-        backend->runtime->traits.has_image ? link_open(&options, hello, &sandbox->link, err) : 0;
-    return r ?: sandbox->ops->attach(sandbox, err);
+    int r = backend->runtime->traits.has_image || sandbox->is_booting
+                ? link_open(&options, hello, &sandbox->link, err)
+                : 0;
+    sandbox->is_booting = false;
+    return r == 0 && is_first ? sandbox->ops->attach(sandbox, err) : r;
 }
 
 static void on_frame(void *data, const struct frame *frame)
@@ -117,7 +124,7 @@ static void on_frame(void *data, const struct frame *frame)
         sandbox->events->on_frame(sandbox->data, frame);
     } else if (sandbox->state == SANDBOX_DYING || frame->type != FRAME_HELLO) {
         end(sandbox, "the sandbox's first process did not introduce itself");
-    } else if (is_first && attach(sandbox, frame, &err) < 0) {
+    } else if (take_hello(sandbox, frame, &err) < 0) {
         end(sandbox, err.text);
     } else {
         set_state(sandbox, is_first && has_outer_stage ? SANDBOX_OUTER_UP : SANDBOX_UP);
@@ -233,7 +240,14 @@ void sandbox_free(struct sandbox *sandbox)
 bool sandbox_is_settled(const struct sandbox *sandbox)
 {
     return (sandbox->state == SANDBOX_OUTER_UP || sandbox->state == SANDBOX_UP) &&
-           !sandbox->is_guarding;
+           !sandbox->is_guarding && !sandbox->is_booting;
+}
+
+void sandbox_boot(struct sandbox *sandbox)
+{
+    sandbox->is_booting = true;
+    channel_send(sandbox->channel, FRAME_BOOT, 0, NULL, 0);
+    channel_flush(sandbox->channel);
 }
 
 bool sandbox_has_guest(const struct sandbox *sandbox)

@@ -65,8 +65,11 @@ void sandbox_dispose(struct sandbox *sandbox, void (*on_gone)(void *data), void 
 /* Kills it; on_ended follows. */
 void sandbox_kill(struct sandbox *sandbox);
 
-/* Whether it has said hello and is alive, with no guarding under way. */
+/* Whether it has said hello and is alive, with no guarding or booting under way. */
 bool sandbox_is_settled(const struct sandbox *sandbox);
+
+/* Starts a virtual machine, once it has its first guards. It settles again when its guest is up. */
+void sandbox_boot(struct sandbox *sandbox);
 
 /* Whether the guest itself is up, which behind an outer stage comes later. */
 bool sandbox_has_guest(const struct sandbox *sandbox);

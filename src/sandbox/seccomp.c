@@ -66,7 +66,7 @@ static const char allowed[] =
 /* An ordinary user is refused these anyway, and programs expect to be told so. Any other call seems
  * not to exist, which makes them fall back on an older one. */
 static const char privileged[] =
-    "acct adjtimex bpf chroot clock_adjtime clock_settime delete_module fanotify_init finit_module "
+    "acct adjtimex bpf clock_adjtime clock_settime delete_module fanotify_init finit_module "
     "fsconfig fsmount fsopen fspick init_module ioperm iopl kexec_file_load kexec_load mount "
     "mount_setattr move_mount open_by_handle_at open_tree perf_event_open pivot_root quotactl "
     "reboot "
@@ -92,6 +92,8 @@ struct condition {
     {                                                                                              \
         argument, bits, 0                                                                          \
     }
+
+#define SEEMS_TO_SUCCEED (-1)
 
 struct syscall_rule {
     const char *syscall;
@@ -183,8 +185,8 @@ static void add(struct builder *builder, struct syscall_rule rule)
             comparisons[count++] = SCMP_CMP64(condition->argument, SCMP_CMP_MASKED_EQ,
                                               condition->mask, condition->value);
     builder->error = seccomp_rule_add_array(
-        builder->filter, rule.error ? SCMP_ACT_ERRNO(rule.error) : SCMP_ACT_ALLOW, number, count,
-        comparisons);
+        builder->filter, rule.error ? SCMP_ACT_ERRNO(MAX(rule.error, 0)) : SCMP_ACT_ALLOW, number,
+        count, comparisons);
 }
 
 static int export(scmp_filter_ctx filter, struct buf *program)
@@ -214,12 +216,13 @@ static void add_each(struct builder *builder, const char *list, int error)
         add(builder, (struct syscall_rule){ name, error });
 }
 
-static int build_allow(struct buf *program)
+static int build_allow(enum filter_place place, struct buf *program)
 {
     struct builder builder = begin(SCMP_ACT_ERRNO(ENOSYS));
 
     add_each(&builder, allowed, 0);
     add_each(&builder, privileged, EPERM);
+    add_each(&builder, "chroot", place == AROUND_MONITOR ? 0 : EPERM);
     ARRAY_FOREACH(rule, allowed_when)
         add(&builder, *rule);
     return finish(&builder, program);
@@ -250,12 +253,6 @@ static void deny_namespaces(struct builder *builder)
     add(builder, (struct syscall_rule){ "unshare", EPERM, { HAS(0, CLONE_NEWTIME) } });
 }
 
-enum filter_place {
-    AROUND_GUEST,
-    AROUND_RUNTIME, /* which makes namespaces */
-    WITHIN_RUNTIME,
-};
-
 static int build_deny(bool pin_cpus, enum filter_place place, struct buf *program)
 {
     struct builder builder = begin(SCMP_ACT_ALLOW);
@@ -266,7 +263,10 @@ static int build_deny(bool pin_cpus, enum filter_place place, struct buf *progra
         deny_namespaces(&builder);
     deny_mode_bit(&builder, S_ISUID, false);
     /* See guest/setgid.h. */
-    deny_mode_bit(&builder, S_ISGID, place == AROUND_GUEST);
+    deny_mode_bit(&builder, S_ISGID, place == AROUND_GUEST || place == AROUND_MONITOR);
+    /* virtiofsd will not start unless it can drop the user's groups, which nothing here can. */
+    if (place == AROUND_MONITOR)
+        add(&builder, (struct syscall_rule){ "setgroups", SEEMS_TO_SUCCEED });
     if (pin_cpus)
         add(&builder, (struct syscall_rule){ "sched_setaffinity", EPERM });
     return finish(&builder, program);
@@ -287,15 +287,14 @@ static int build_narrow(const struct profile *profile, struct buf *program)
     return finish(&builder, program);
 }
 
-int filters_build(const struct profile *profile, bool pin_cpus, bool is_outer, struct filters *ret,
-                  struct error *err)
+int filters_build(const struct profile *profile, bool pin_cpus, enum filter_place place,
+                  struct filters *ret, struct error *err)
 {
     struct filters filters = { 0 };
 
-    int r = build_deny(pin_cpus, is_outer ? AROUND_RUNTIME : AROUND_GUEST, &filters.deny)
-                ?: build_narrow(profile, &filters.narrow);
-    if (r == 0 && !is_outer)
-        r = build_allow(&filters.allow);
+    int r = build_deny(pin_cpus, place, &filters.deny) ?: build_narrow(profile, &filters.narrow);
+    if (r == 0 && place != AROUND_RUNTIME)
+        r = build_allow(place, &filters.allow);
     if (r < 0) {
         filters_done(&filters);
         return fail(err, r, "cannot build the seccomp filter: %s", strerror(-r));
@@ -311,7 +310,8 @@ int filters_load_nested(struct error *err)
     /* gVisor runs any filter, but fails the probes by which libseccomp finds that out. */
     seccomp_api_set(3);
 
-    int r = build_deny(false, WITHIN_RUNTIME, &filters.deny) ?: build_allow(&filters.allow);
+    int r = build_deny(false, WITHIN_RUNTIME, &filters.deny)
+                ?: build_allow(WITHIN_RUNTIME, &filters.allow);
     if (r == 0)
         r = filter_load(&filters.deny) ?: filter_load(&filters.allow);
     return r < 0 ? fail(err, r, "cannot load the seccomp filter: %s", strerror(-r)) : 0;

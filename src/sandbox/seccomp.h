@@ -12,11 +12,17 @@ struct filters {
     struct buf narrow; /* what the profile forbids to code but the guest needs; may be empty */
 };
 
-/* `pin_cpus`: the CPU limit rests on affinity, which code must then not change.
- * `is_outer`: they go around a runtime that filters the guest itself, and deny only what would mark
- * the host. */
-int filters_build(const struct profile *profile, bool pin_cpus, bool is_outer, struct filters *ret,
-                  struct error *err);
+enum filter_place {
+    AROUND_GUEST,
+    AROUND_MONITOR, /* and its file server: the same, with what that needs to confine itself */
+    AROUND_RUNTIME, /* which makes namespaces and filters the guest: only what would mark the host
+                     */
+    WITHIN_RUNTIME,
+};
+
+/* `pin_cpus`: the CPU limit rests on affinity, which code must then not change. */
+int filters_build(const struct profile *profile, bool pin_cpus, enum filter_place place,
+                  struct filters *ret, struct error *err);
 void filters_done(struct filters *filters);
 
 /* Inside a nested runtime: puts this process under the usual `allow` and `deny`. */

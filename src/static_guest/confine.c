@@ -109,7 +109,7 @@ static uint64_t unseen_bytes(uint64_t known)
     double began = now_ms();
     struct statfs fs;
 
-    if (statfs(".", &fs) < 0)
+    if (!limits.disk || statfs(".", &fs) < 0)
         return 0;
 
     uint64_t free_bytes = (uint64_t)fs.f_bfree * fs.f_bsize;

@@ -6,6 +6,7 @@
 #include "guest/python.h"
 #include "guest/tool_command.h"
 #include "guest/uplink.h"
+#include "protocol/boot.h"
 #include "protocol/filter.h"
 #include "protocol/mux.h"
 
@@ -24,6 +25,7 @@ static const struct joined_variable {
 
 static unsigned filter_count, silence;
 static char *missing_python;
+static struct guest_extension extension;
 
 void give_up(const char *what)
 {
@@ -83,7 +85,7 @@ static void load_filter(const struct frame *frame)
     cleanup_buf struct buf filter = { 0 };
 
     buf_add(&filter, frame->payload, frame->len);
-    if (filter_load(&filter) < 0)
+    if (!extension.is_unfiltered && filter_load(&filter) < 0)
         give_up("cannot load the seccomp filter");
     filter_count++;
 }
@@ -135,7 +137,7 @@ static bool take(struct settings *settings, const struct frame *frame)
     return true;
 }
 
-static void begin(struct guest_extension *extension, struct settings *settings)
+static void begin(struct settings *settings)
 {
     struct frame_hello hello = confine_read_cgroup();
 
@@ -145,7 +147,7 @@ static void begin(struct guest_extension *extension, struct settings *settings)
         give_up("this OCI runtime does not keep code out of " STATIC_GUEST_SEALED_DIR);
     }
     inherit_environment(&settings->env);
-    network_open(extension->fds);
+    network_open(extension.fds);
     uplink_send(FRAME_HELLO, 0, &hello, sizeof hello);
 }
 
@@ -164,7 +166,6 @@ static void before_done(const struct guest_run *run)
 
 int main(int argc, char **argv)
 {
-    static struct guest_extension extension = { begin, take, network_serve, before_done };
     const char *role = argc > 1 ? argv[1] : "";
 
     if (streq(role, "__tool"))
@@ -173,6 +174,9 @@ int main(int argc, char **argv)
         return pod_link_main(streq(role, "__stream"));
     if (streq(role, "__reach"))
         return pod_reach_main();
+    extension = (struct guest_extension){ begin, take, network_serve, before_done };
+    if (streq(role, BOOT_ROLE) && getpid() == 1 && argc - 2 >= BOOT_SCRATCH_DIRS)
+        extension.is_unfiltered = boot(argv + 2);
     closefrom(STDERR_FILENO + 1);
     if (streq(role, "__pod"))
         pod_await_stream();

@@ -1,5 +1,6 @@
 /* The guest as a program of its own, which needs no library, for sandboxes that are made from an
- * image. It also does there what the server would otherwise do from outside. */
+ * image and for virtual machines. It also does there what the server would otherwise do from
+ * outside. */
 #pragma once
 
 #include "base/error.h"
@@ -7,6 +8,9 @@
 
 /* main.c */
 _Noreturn void give_up(const char *what); /* with errno as the cause */
+
+/* boot.c: returns in the process that is to be the guest, with true if code is to be root. */
+bool boot(char **arguments);
 
 /* confine.c: the sandbox's limits, and what it uses. */
 struct frame_hello confine_read_cgroup(void);

@@ -27,7 +27,7 @@ size_t channel_unsent_bytes(maybe_unused const struct channel *channel)
 
 /* Building the real ones would be most of each run's time. */
 int filters_build(maybe_unused const struct profile *profile, maybe_unused bool pin_cpus,
-                  maybe_unused bool is_outer, maybe_unused struct filters *ret,
+                  maybe_unused enum filter_place place, maybe_unused struct filters *ret,
                   maybe_unused struct error *err)
 {
     return 0;

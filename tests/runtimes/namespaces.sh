@@ -42,6 +42,12 @@ isolate() {
         unshare --net --mount --pid --uts --ipc --cgroup --mount-proc --kill-child "${@:2}"
 }
 
+# overlay DIR STATE: what is written to DIR goes to STATE.
+overlay() {
+    mkdir -p "$2/upper$1" "$2/work$1"
+    mount -t overlay -o "lowerdir=$1,upperdir=$2/upper$1,workdir=$2/work$1" overlay "$1"
+}
+
 # set_up_namespaces HOSTNAME DIR: process 1 calls this first. Writes to the system go to DIR.
 set_up_namespaces() {
     local dir controllers
@@ -50,8 +56,7 @@ set_up_namespaces() {
     mount -t tmpfs -o mode=755 tmpfs /run
     mount -t tmpfs tmpfs /dev/shm
     for dir in /etc /opt /var/lib /var/log; do
-        mkdir -p "$2/upper$dir" "$2/work$dir"
-        mount -t overlay -o "lowerdir=$dir,upperdir=$2/upper$dir,workdir=$2/work$dir" overlay "$dir"
+        overlay "$dir" "$2"
     done
     printf '127.0.0.1 localhost %s\n::1 localhost\n' "$1" >/etc/hosts
 

@@ -1,0 +1,16 @@
+/* A kernel as a distribution installs it, and those of its modules that a guest needs. */
+#pragma once
+
+#include "base/error.h"
+#include "base/strv.h"
+
+struct guest_kernel {
+    char *path;          /* real, as are the modules' */
+    struct strv modules; /* in the order in which they load */
+};
+
+/* -ENODEV, with a sentence that names no fix, if it lacks a driver. Refuses files that lie within
+ * `untrusted`. */
+int guest_kernel_open(const char *path, bool has_virtiofs, const char *untrusted,
+                      struct guest_kernel *ret, struct error *err);
+void guest_kernel_done(struct guest_kernel *kernel);
