@@ -371,6 +371,12 @@ static bool may_start_with_code(const struct context *context)
            profile->python.preload.len || profile->env.set.len || profile->env.pass.len;
 }
 
+static uint64_t max_file_bytes(const struct instance *instance)
+{
+    return plan_disk_ceiling(&instance->plan) +
+           context_largest_file(instance->context, instance->hold.branch);
+}
+
 /* Not before the guards are up: Python runs what it finds in its environment. */
 static void warm_up(struct instance *instance)
 {
@@ -378,8 +384,7 @@ static void warm_up(struct instance *instance)
     const struct buf *filter = &context->backend->filters.narrow;
     struct channel *channel = sandbox_channel(instance->sandbox);
     struct frame_prepare prepare = {
-        .max_file_bytes = plan_disk_ceiling(&instance->plan) +
-                          context_largest_file(context, instance->hold.branch),
+        .max_file_bytes = max_file_bytes(instance),
         .max_processes = sandbox_measure(instance->sandbox, MEASURE_PROCESS_RLIMIT),
         .kernels = (instance->python ? 1U << KERNEL_PYTHON : 0) |
                    (context->profile->sandbox.subprocesses ? 1U << KERNEL_BASH : 0),
@@ -466,7 +471,7 @@ static int take_step(struct instance *instance, struct error *err)
         return r < 0 || traits_of(instance)->is_vm ? r : connect_network(instance, err);
     case INSTANCE_GUARDING:
         if (traits_of(instance)->is_vm)
-            sandbox_boot(instance->sandbox);
+            sandbox_boot(instance->sandbox, max_file_bytes(instance));
         set_state(instance, INSTANCE_CONNECTING, NULL);
         return 0;
     case INSTANCE_CONNECTING:

@@ -37,13 +37,27 @@ static int set_aside(int fd)
 }
 
 /* The server mounts its guards between the two, so the machine never sees the view without them. */
-static void await_guards(int stream)
+static uint64_t await_guards(int stream)
 {
     struct frame_header header = { .type = FRAME_HELLO };
+    uint64_t max_file_bytes;
 
     if (write_all(stream, &header, sizeof header) < 0 ||
-        recv(stream, &header, sizeof header, MSG_WAITALL) != sizeof header)
+        recv(stream, &header, sizeof header, MSG_WAITALL) != sizeof header ||
+        recv(stream, &max_file_bytes, sizeof max_file_bytes, MSG_WAITALL) != sizeof max_file_bytes)
         _exit(EXIT_SUCCESS);
+    return max_file_bytes;
+}
+
+static void limit_files(uint64_t max_bytes)
+{
+    struct rlimit limit;
+
+    getrlimit(RLIMIT_FSIZE, &limit);
+    limit.rlim_cur = limit.rlim_max = MIN(limit.rlim_cur, max_bytes);
+    if (setrlimit(RLIMIT_FSIZE, &limit) < 0)
+        die("limit the size of files");
+    signal(SIGXFSZ, SIG_IGN);
 }
 
 /* A file server takes only a socket that listens. This one has a name in the jail's network alone.
@@ -150,16 +164,24 @@ int jail_main(maybe_unused int argc, char **argv)
     descriptors.rlim_cur = descriptors.rlim_max;
     setrlimit(RLIMIT_NOFILE, &descriptors);
 
-    await_guards(stream);
-    if (*file_server)
+    uint64_t max_file_bytes = await_guards(stream);
+    if (*file_server) {
+        /* Before the limit, since the memory that these two share is a file too. */
         connect_files(&listener, &files);
-    start_monitor(monitor, stream, files);
+        start_monitor(monitor, stream, files);
+    }
+    limit_files(max_file_bytes);
     if (*file_server)
         start_file_server(file_server, listener);
+    else
+        start_monitor(monitor, stream, -1);
     close_fd(&listener);
     close_fd(&files);
 
-    signal(SIGCHLD, on_child_exit);
+    sigaction(
+        SIGCHLD,
+        &(struct sigaction){ .sa_handler = on_child_exit, .sa_flags = SA_RESTART | SA_NOCLDSTOP },
+        NULL);
     sigprocmask(SIG_UNBLOCK, &children, NULL);
     return report_end();
 }

@@ -109,24 +109,23 @@ static char *kernel_arguments(const struct microvm_parts *parts, const struct pl
 static void add_monitor(const struct microvm_parts *parts, uint64_t mebibytes, unsigned cpus,
                         const char *arguments, struct strv *command)
 {
+    /* Some kernels panic over an emulated cmpxchg16b. */
+    const char *processor = parts->emulates ? "-accel tcg,tb-size=64 -cpu qemu64,+rdrand,-cx16"
+                                            : "-accel kvm -cpu host";
+    const char *files =
+        parts->file_server
+            ? "-chardev socket,id=files,fd=" JAIL_FILES_FD " "
+              "-device vhost-user-fs-device,chardev=files,tag=" BOOT_SHARE_TAG
+            : "-fsdev local,id=files,security_model=none,multidevs=remap,path=" JAIL_VIEW " "
+              "-device virtio-9p-device,fsdev=files,mount_tag=" BOOT_SHARE_TAG;
     cleanup_free char *options = xasprintf(
         "-nodefaults -no-user-config -display none -no-reboot -serial stdio "
         "-sandbox on,obsolete=deny,elevateprivileges=deny,spawn=deny,resourcecontrol=deny "
-        "-machine microvm,memory-backend=ram,graphics=on -smp %u %s "
-        "-object memory-backend-memfd,id=ram,size=%" PRIu64 "M,share=on "
-        "-kernel " KERNEL " -initrd " INITRAMFS " -global virtio-mmio.force-legacy=false "
-        "-chardev socket,id=stream,fd=" JAIL_STREAM_FD " -device virtio-serial-device,max_ports=2 "
-        "-device virtserialport,chardev=stream %s,%stag=" BOOT_SHARE_TAG,
-        cpus,
-        parts->emulates ? "-accel tcg,tb-size=64 -cpu qemu64,+rdrand,-cx16"
-                        : "-accel kvm -cpu host",
-        mebibytes,
-        parts->file_server
-            ? "-chardev socket,id=files,fd=" JAIL_FILES_FD
-              " -device vhost-user-fs-device,chardev=files"
-            : "-fsdev local,id=files,security_model=none,multidevs=remap,path=" JAIL_VIEW
-              " -device virtio-9p-device,fsdev=files",
-        parts->file_server ? "" : "mount_");
+        "-machine microvm,memory-backend=ram,graphics=on -global virtio-mmio.force-legacy=false "
+        "-kernel " KERNEL " -initrd " INITRAMFS " -chardev socket,id=stream,fd=" JAIL_STREAM_FD " "
+        "-device virtio-serial-device,max_ports=2 -device virtserialport,chardev=stream "
+        "-object memory-backend-%s,id=ram,reserve=off,size=%" PRIu64 "M -smp %u %s %s",
+        parts->file_server ? "memfd,share=on" : "ram", mebibytes, cpus, processor, files);
 
     strv_add(command, parts->monitor, "-append", arguments);
     strv_split(command, options, " ");

@@ -69,7 +69,7 @@ enum frame_type {
     FRAME_USAGE,      /* from it, also before each FRAME_DONE: struct frame_usage */
     FRAME_LISTEN,     /* to it: struct endpoint */
     FRAME_UNLISTEN,   /* the same; from it if it cannot, with the errno in place of a run */
-    FRAME_BOOT,       /* before all, to a microVM's jail: the guards are up */
+    FRAME_BOOT,       /* before all, to a microVM's jail once it is guarded: its RLIMIT_FSIZE */
 
     /* Either way, with the stream's number in place of a run's. See mux.h. */
     FRAME_STREAM_OPEN, /* struct endpoint: where the guest has accepted, or is to connect */

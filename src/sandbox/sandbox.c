@@ -243,10 +243,10 @@ bool sandbox_is_settled(const struct sandbox *sandbox)
            !sandbox->is_guarding && !sandbox->is_booting;
 }
 
-void sandbox_boot(struct sandbox *sandbox)
+void sandbox_boot(struct sandbox *sandbox, uint64_t max_file_bytes)
 {
     sandbox->is_booting = true;
-    channel_send(sandbox->channel, FRAME_BOOT, 0, NULL, 0);
+    channel_send(sandbox->channel, FRAME_BOOT, 0, &max_file_bytes, sizeof max_file_bytes);
     channel_flush(sandbox->channel);
 }
 

@@ -69,7 +69,7 @@ void sandbox_kill(struct sandbox *sandbox);
 bool sandbox_is_settled(const struct sandbox *sandbox);
 
 /* Starts a virtual machine, once it has its first guards. It settles again when its guest is up. */
-void sandbox_boot(struct sandbox *sandbox);
+void sandbox_boot(struct sandbox *sandbox, uint64_t max_file_bytes);
 
 /* Whether the guest itself is up, which behind an outer stage comes later. */
 bool sandbox_has_guest(const struct sandbox *sandbox);

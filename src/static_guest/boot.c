@@ -244,6 +244,8 @@ bool boot(char **arguments)
     mount_new("cgroup", "/sys/fs/cgroup", "cgroup2", MS_NOSUID | MS_NODEV, NULL);
     raise_loopback();
     put("/proc/sys/kernel/hostname", SANDBOX_HOSTNAME);
+    /* So that too much memory meets the limit, and is reported as that. */
+    put("/proc/sys/vm/overcommit_memory", "1");
     setrlimit(RLIMIT_NOFILE, &(struct rlimit){ KIB, 512 * KIB });
     if (!is_root)
         drop_privileges(arguments);

@@ -84,8 +84,13 @@ void confine_apply(const struct frame_confine *confine)
     proc = open("/proc", O_PATH | O_CLOEXEC);
     if (proc < 0)
         give_up("cannot open /proc");
-    for (size_t i = 0; i < ARRAY_LEN(scratch); i++)
+    for (size_t i = 0; i < ARRAY_LEN(scratch); i++) {
+        struct statfs fs;
+
         scratch[i] = open(scratch_dirs[i], O_PATH | O_NOFOLLOW | O_CLOEXEC);
+        if (fstatfs(scratch[i], &fs) < 0 || fs.f_type != TMPFS_MAGIC)
+            close_fd(&scratch[i]);
+    }
     if (limits.cpus)
         keep_to_cpus(limits.cpus);
 }
@@ -96,7 +101,7 @@ static uint64_t scratch_bytes(void)
     struct statfs fs;
 
     ARRAY_FOREACH(dir, scratch)
-        if (fstatfs(*dir, &fs) == 0 && fs.f_type == TMPFS_MAGIC)
+        if (fstatfs(*dir, &fs) == 0)
             bytes += (uint64_t)(fs.f_blocks - fs.f_bfree) * fs.f_bsize;
     return bytes;
 }
