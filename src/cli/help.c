@@ -33,7 +33,7 @@ static const char help[] =
     "  --allow-host HOST[:PORT]  let code reach this host; repeat it for more\n"
     "  --wait SECONDS            how long before a call answers \"running\" (default: 50)\n"
     "  --text-only               send no structuredContent, for clients that hide images\n"
-    "  --runtime NAME            bubblewrap (the default), container, kubernetes or gvisor\n"
+    "  --runtime NAME            bubblewrap (default), container, kubernetes, microvm or gvisor\n"
     "  --image NAME              the image for the container and kubernetes runtimes\n"
     "  --help, --version\n"
     "\n"

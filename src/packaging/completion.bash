@@ -25,7 +25,7 @@ _codecell() {
 
     case $COMP_CWORD:$previous:$current in
     *:--profile:*) offer=(-W "$(_codecell_profiles)") ;;
-    *:--runtime:*) offer=(-W 'bubblewrap container kubernetes gvisor') ;;
+    *:--runtime:*) offer=(-W 'bubblewrap container kubernetes microvm gvisor') ;;
     *:--language:* | *:-l:*) offer=(-W 'python bash') ;;
     *:--workspace:*) offer=(-A directory) && compopt -o filenames ;;
     *:--ssh:*) offer=(-A hostname) ;;

@@ -24,7 +24,7 @@ local -a options=(
     '*--allow-host=[let code reach a host]:host:'
     '--wait=[how long a call waits before it answers]:seconds:'
     '--text-only[send no structuredContent]'
-    '--runtime=[what isolates the code]:runtime:(bubblewrap container kubernetes gvisor)'
+    '--runtime=[what isolates the code]:runtime:(bubblewrap container kubernetes microvm gvisor)'
     '--image=[the image for a container or a pod]:image:'
     '--help[print a summary]'
 )

@@ -222,5 +222,5 @@ Test(microvms, doctor_names_what_is_missing)
     pretend("--ro-bind /bin/sh /dev/kvm");
     expect_doctor_to_say(with_kvm, "usermod -aG kvm");
     pretend("--dev-bind /dev/null /dev/kvm");
-    expect_doctor_to_say(with_kvm, "did not boot: kvm");
+    expect_doctor_to_say(with_kvm, "kvm version too old");
 }
