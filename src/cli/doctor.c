@@ -78,6 +78,10 @@ static void describe_machine(const struct context *context, struct checkup *chec
         xasprintf("%s boots under %s, with files from %s", parts.kernel.path, parts.monitor,
                   parts.file_server ? parts.file_server->path : "9p");
     checkup_add(checkup, "machine", true, parts.emulates ? "emulated" : "KVM", detail);
+    if (!parts.file_server)
+        checkup_warn(checkup, "machine",
+                     "with 9p, a file that you replace can stay as it was for code that has it "
+                     "mapped, and sessions never count as asleep. Install virtiofsd to avoid both");
     if (parts.emulates)
         checkup_warn(checkup, "machine", MICROVM_EMULATION_WARNING);
 }

@@ -406,10 +406,14 @@ static void warm_up(struct instance *instance)
     channel_flush(channel);
 }
 
-/* Nothing that code wrote may run while no call is there to answer for it. */
+/* Nothing that code wrote may run while no call is there to answer for it. And a spare that never
+ * sleeps must not be a suspect for all that the user does. */
 static bool must_stay_cold(const struct instance *instance)
 {
-    return instance->context->home_has_packages && !instance->is_awaited;
+    bool never_sleeps = instance->plan.jail && !instance->plan.jail->fileless_pid;
+
+    return !instance->is_awaited && (instance->context->home_has_packages ||
+                                     (never_sleeps && may_start_with_code(instance->context)));
 }
 
 /* For when the sandbox is no longer what it should be, and cannot be made so. */

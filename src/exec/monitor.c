@@ -119,7 +119,8 @@ static void on_tick(void *data)
         is_working = usage.cpu_ms > 0;
     }
     /* That a virtual machine is idle is only its own word. */
-    if (!is_working && !monitor->context->backend->runtime->traits.is_vm)
+    if (!is_working && (!monitor->context->backend->runtime->traits.is_vm ||
+                        activity_is_asleep(monitor->activity)))
         monitor->free_bytes = 0;
     else if (!breach && is_over_disk(monitor, true))
         breach = BREACH_DISK;

@@ -1,7 +1,8 @@
 #include "microvm/jail.h"
 
-#include "base/error.h"
+#include "base/clock.h"
 #include "base/fd.h"
+#include "base/utf8.h"
 #include "guest/setgid.h"
 #include "protocol/frame.h"
 
@@ -12,8 +13,10 @@
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/un.h>
+#include <sys/wait.h>
 
 #define MAX_LINE_BYTES 300
+#define RECENT_MS 5000
 
 /* Above the descriptors that the children are to have. */
 #define FIRST_SPARE_FD 10
@@ -124,17 +127,31 @@ static void on_child_exit(maybe_unused int number)
     fcntl(console[0], F_SETFL, O_NONBLOCK);
 }
 
-/* They all write to the console. What goes wrong first is the cause of the rest. */
+/* They all write to the console, the guest too. Of what was said last, the first is the cause. */
 static int report_end(void)
 {
-    char line[MAX_LINE_BYTES], cause[MAX_LINE_BYTES] = "";
+    cleanup_buf struct buf cause = { 0 };
     FILE *said = fdopen(console[0], "r");
+    char line[MAX_LINE_BYTES];
+    double said_at = 0;
+    int status = 0;
 
-    while (said && fgets(line, sizeof line, said))
-        if ((!*cause && !strstr(line, "warning: ")) ||
-            (strstr(line, "Kernel panic") && !strstr(line, "kill init")))
-            snprintf(cause, sizeof cause, "%.*s", (int)strcspn(line, "\r\n"), line);
-    fputs(cause, stderr);
+    while (said && fgets(line, sizeof line, said)) {
+        bool is_panic = strstr(line, "Kernel panic") && !strstr(line, "kill init");
+
+        if (strstr(line, "warning: ") || (!is_panic && now_ms() - said_at < RECENT_MS))
+            continue;
+        buf_set_len(&cause, 0);
+        utf8_add_printable(&cause, line, strcspn(line, "\r\n"));
+        said_at = now_ms();
+    }
+
+    pid_t child = wait(&status);
+    if (WIFSIGNALED(status))
+        fprintf(stderr, "%s was killed by signal %d",
+                child == JAIL_MONITOR_PID ? "QEMU" : "virtiofsd", WTERMSIG(status));
+    else if (now_ms() - said_at < RECENT_MS)
+        fprintf(stderr, "its console last said \"%s\"", buf_str(&cause));
     return EXIT_FAILURE;
 }
 

@@ -125,17 +125,17 @@ static int add_modules(const struct module_index *index, bool has_virtiofs,
 }
 
 /* Code could make a module a link to any of the user's files, and so have that sent in. */
-static int check_trust(const char *path, const char *untrusted, struct error *err)
+static int check_trust(const char *path, const struct strv *untrusted, struct error *err)
 {
-    if (path && untrusted && path_within(path, untrusted))
+    if (path_within_any(path, untrusted))
         return fail(err, -EPERM,
-                    "%s is in the workspace, where code could change it. Keep the kernel and its "
-                    "modules elsewhere",
+                    "code could change %s. Keep the kernel and its modules out of the workspace "
+                    "and of writable mounts",
                     path);
     return 0;
 }
 
-int guest_kernel_open(const char *path, bool has_virtiofs, const char *untrusted,
+int guest_kernel_open(const char *path, bool has_virtiofs, const struct strv *untrusted,
                       struct guest_kernel *ret, struct error *err)
 {
     cleanup(guest_kernel_done) struct guest_kernel kernel = { realpath(path, NULL) };
@@ -146,12 +146,12 @@ int guest_kernel_open(const char *path, bool has_virtiofs, const char *untrusted
     int r = check_trust(path, untrusted, err)
                 ?: check_trust(kernel.path, untrusted, err)
                        ?: read_release(kernel.path, release, err);
-    /* One that comes without modules must have it all built in. */
     if (r == 0 && (index.dir = find_modules(kernel.path, release)))
         r = check_trust(index.dir, untrusted, err)
                 ?: read_index(&index, err) ?: add_modules(&index, has_virtiofs, &kernel, err);
     if (r < 0)
         return r;
+    kernel.has_modules = index.dir;
     *ret = kernel;
     kernel = (struct guest_kernel){ 0 };
     return 0;

@@ -29,6 +29,9 @@
 #define MONITOR_BYTES (512 * MIB)
 #define MONITOR_TASKS 128
 
+/* Each lengthens the boot. */
+#define MAX_CPUS 32
+
 #define OR_EMULATE "\"microvm.emulate\" does without, slowly and as no security boundary"
 
 static int check_kvm(const struct identity *identity, struct error *err)
@@ -109,9 +112,10 @@ static char *kernel_arguments(const struct microvm_parts *parts, const struct pl
 static void add_monitor(const struct microvm_parts *parts, uint64_t mebibytes, unsigned cpus,
                         const char *arguments, struct strv *command)
 {
-    /* Some kernels panic over an emulated cmpxchg16b. */
+    /* Some kernels panic over an emulated cmpxchg16b. Nesting and counters would lay much more of
+     * KVM open. */
     const char *processor = parts->emulates ? "-accel tcg,tb-size=64 -cpu qemu64,+rdrand,-cx16"
-                                            : "-accel kvm -cpu host";
+                                            : "-accel kvm -cpu host,-vmx,-svm,pmu=off";
     const char *files =
         parts->file_server
             ? "-chardev socket,id=files,fd=" JAIL_FILES_FD " "
@@ -138,15 +142,31 @@ static void add_to_jail(struct plan *jail, const char *root, const struct mount 
     plan_add_mount(jail, mount->kind, target, mount->source)->access = mount->access;
 }
 
+/* The jail has the system without guards, so what of the user's lies there is left out. */
+static void leave_out(struct plan *jail, const char *root, char *path)
+{
+    struct stat st;
+
+    if (system_shows(path) && !path_within(path, "/etc") && !path_within(path, "/var") &&
+        stat(path, &st) == 0)
+        add_to_jail(jail, root,
+                    &(struct mount){ S_ISDIR(st.st_mode) ? MOUNT_SCRATCH : MOUNT_READ,
+                                     ACCESS_PUBLIC, path, "/dev/null" });
+}
+
 /* What the monitor runs on. None of it is in the view, which the guest's kernel has all of. */
-static void furnish(struct plan *plan, const char *root, const struct microvm_parts *parts,
-                    char *initramfs)
+static void furnish(struct plan *plan, const struct plan_inputs *inputs, const char *root,
+                    const struct microvm_parts *parts, char *initramfs)
 {
     for (const struct mount *mount = plan->mounts; mount < plan->mounts + plan->mount_count;
          mount++)
         if (mount->access == ACCESS_PUBLIC && mount->outer == OUTER_EMPTY &&
             system_shows(mount->target))
             add_to_jail(plan->jail, root, mount);
+    leave_out(plan->jail, root, (char *)(inputs->repository ?: inputs->workspace));
+    STRV_FOREACH(path, &plan->guards.hidden)
+        if (!path_within(path, inputs->repository ?: inputs->workspace))
+            leave_out(plan->jail, root, path);
     add_to_jail(plan->jail, root,
                 &(struct mount){ MOUNT_READ, ACCESS_REACH, KERNEL, parts->kernel.path });
     add_to_jail(plan->jail, root,
@@ -203,17 +223,17 @@ static int adapt(struct plan *plan, const struct plan_inputs *inputs, struct err
 
     uint64_t mebibytes =
         (limits->memory + limits->memory / KERNEL_BYTES_DIVISOR + KERNEL_BYTES) / MIB;
-    unsigned cpus = (unsigned)MIN(ceil(limits->cpus), get_nprocs());
+    unsigned cpus = (unsigned)MIN(ceil(limits->cpus), MIN(get_nprocs(), MAX_CPUS));
     plan->jail = xnew(struct plan);
     plan->jail->limits = (struct limits){ .memory = mebibytes * MIB + MONITOR_BYTES,
                                           .processes = cpus + MONITOR_TASKS,
                                           .cpus = limits->cpus };
     list_read_only(plan, inputs);
-    furnish(plan, "", &parts, initramfs);
+    furnish(plan, inputs, "", &parts, initramfs);
 
     strv_add(&plan->command, JAIL_VIEW GUEST_BINARY, "__runtime", "microvm");
     if (parts.file_server) {
-        furnish(plan, JAIL_MONITOR_ROOT, &parts, initramfs);
+        furnish(plan, inputs, JAIL_MONITOR_ROOT, &parts, initramfs);
         plan->jail->fileless_pid = JAIL_MONITOR_PID;
         strv_add(&plan->command, parts.file_server->path, ("--fd=" JAIL_FILES_FD),
                  "--rlimit-nofile=0");

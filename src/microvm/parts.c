@@ -12,7 +12,7 @@
 #define MONITOR "qemu-system-x86_64"
 #define KERNEL_PLACES "{/boot/vmlinuz-*,/usr/lib/modules/*/vmlinuz}"
 #define GET_A_KERNEL                                                                               \
-    "Install one with `sudo apt install linux-image-amd64`, or your distribution's equivalent, "   \
+    "Install one with `sudo apt install linux-image-amd64` (on Ubuntu, linux-image-generic), "     \
     "or name one with \"microvm.kernel\" in the profile"
 
 /* Neither may cache a name, or the host's edits would show late. Each shuts itself into the view,
@@ -79,8 +79,19 @@ static void list_kernels(const char *named, struct strv *paths)
     globfree(&found);
 }
 
+static void list_writable(const struct profile *profile, const char *workspace, struct strv *dirs)
+{
+    strv_add(dirs, workspace);
+    for (size_t i = 0; i < profile->mount_count; i++) {
+        char *real = profile->mounts[i].write ? realpath(profile->mounts[i].path, NULL) : NULL;
+
+        if (real)
+            strv_push(dirs, real);
+    }
+}
+
 /* Leaves out the file server if the kernel can do only without it. */
-static int try_kernel(const char *path, const char *untrusted, bool allows_9p,
+static int try_kernel(const char *path, const struct strv *untrusted, bool allows_9p,
                       struct microvm_parts *parts, struct error *err)
 {
     const struct file_server *server = parts->file_server;
@@ -98,12 +109,13 @@ int microvm_find_parts(const struct profile *profile, const char *untrusted,
                        struct microvm_parts *ret, struct error *err)
 {
     const cJSON *settings = json_get(profile->resolved, "microvm");
-    const char *files = json_get_string(settings, "files");
+    const char *files = json_get_string(settings, "files"),
+               *named = json_get_string(settings, "kernel");
     cleanup(microvm_parts_done) struct microvm_parts parts = {
         .file_server = files && streq(files, "9p") ? NULL : find_file_server(),
         .emulates = cJSON_IsTrue(json_get(settings, "emulate")),
     };
-    cleanup_strv struct strv kernels = { 0 };
+    cleanup_strv struct strv kernels = { 0 }, writable = { 0 };
     struct error of_older;
 
     int r = find_monitor(untrusted, &parts.monitor, err);
@@ -115,9 +127,17 @@ int microvm_find_parts(const struct profile *profile, const char *untrusted,
                     "of that name, or take \"microvm.files\" out of the profile");
 
     r = fail(err, -ENOENT, "the microvm runtime found no kernel in /boot. " GET_A_KERNEL);
-    list_kernels(json_get_string(settings, "kernel"), &kernels);
-    for (size_t i = 0; r < 0 && i < kernels.len; i++)
-        r = try_kernel(kernels.items[i], untrusted, !files, &parts, i ? &of_older : err);
+    list_kernels(named, &kernels);
+    list_writable(profile, untrusted, &writable);
+    for (size_t i = 0; r < 0 && i < kernels.len; i++) {
+        r = try_kernel(kernels.items[i], &writable, !files, &parts, i ? &of_older : err);
+        /* Such as one that a package has left behind. */
+        if (r == 0 && !named && !parts.kernel.has_modules) {
+            r = fail(i ? &of_older : err, -ENOENT, "the kernel %s has no modules. " GET_A_KERNEL,
+                     kernels.items[i]);
+            guest_kernel_done(&parts.kernel);
+        }
+    }
     if (r < 0)
         return r;
     *ret = parts;

@@ -264,9 +264,10 @@ static int build_deny(bool pin_cpus, enum filter_place place, struct buf *progra
     deny_mode_bit(&builder, S_ISUID, false);
     /* See guest/setgid.h. */
     deny_mode_bit(&builder, S_ISGID, place == AROUND_GUEST || place == AROUND_MONITOR);
-    /* virtiofsd will not start unless it can drop the user's groups, which nothing here can. */
+    /* virtiofsd will not start unless it can drop the user's groups, which nothing here can. And
+     * the guest syncs after each run, which must not wait for the whole of the host's disk. */
     if (place == AROUND_MONITOR)
-        add(&builder, (struct syscall_rule){ "setgroups", SEEMS_TO_SUCCEED });
+        add_each(&builder, "setgroups syncfs", SEEMS_TO_SUCCEED);
     if (pin_cpus)
         add(&builder, (struct syscall_rule){ "sched_setaffinity", EPERM });
     return finish(&builder, program);

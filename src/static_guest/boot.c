@@ -2,6 +2,7 @@
  * protection of the host's rests on it. */
 #include "static_guest/static_guest.h"
 
+#include "base/clock.h"
 #include "base/dir.h"
 #include "base/fd.h"
 #include "base/path.h"
@@ -26,6 +27,7 @@
 #define ROOT "/root"
 #define OPTIONS_OF_9P "trans=virtio,version=9p2000.L,msize=512000,cache=mmap"
 #define MODULE_IS_COMPRESSED 4 /* newer than some headers */
+#define PORT_TIMEOUT_MS 10000
 #define UNMAPPED_ID 65534
 
 static void must(long result, const char *what)
@@ -81,14 +83,16 @@ static void load_modules(void)
     globfree(&found);
 }
 
-/* The port appears some time after its driver. The server has the deadline. */
+/* The port appears some time after its driver. */
 static void open_stream(void)
 {
     glob_t found = { 0 };
 
     mount_new("dev", "/dev", "devtmpfs", 0, NULL);
-    while (glob("/dev/vport*", 0, NULL, &found) != 0)
-        usleep(1000);
+    for (double began = now_ms(); glob("/dev/vport*", 0, NULL, &found) != 0; usleep(1000))
+        must(now_ms() - began < PORT_TIMEOUT_MS ? 0 : -ENODEV,
+             "the kernel has neither a module nor a driver of its own for virtio_mmio and "
+             "virtio_console");
 
     cleanup_fd int port = open(found.gl_pathv[0], O_RDWR);
     must(dup2(port, STDIN_FILENO), "cannot open the port");
@@ -187,7 +191,21 @@ static void raise_loopback(void)
 
     must(ioctl(fd, SIOCSIFFLAGS, &(struct ifreq){ .ifr_name = "lo", .ifr_flags = IFF_UP }),
          "cannot raise the loopback interface");
+}
+
+static void tune(void)
+{
+    put("/proc/sys/kernel/hostname", SANDBOX_HOSTNAME);
     put("/proc/sys/net/ipv4/ip_unprivileged_port_start", "0");
+    /* So that too much memory meets the limit, and is reported as that. */
+    put("/proc/sys/vm/overcommit_memory", "1");
+    /* So that what a job writes through a mapping soon reaches the host. */
+    put("/proc/sys/vm/dirty_expire_centisecs", "50");
+    put("/proc/sys/vm/dirty_writeback_centisecs", "50");
+    setrlimit(RLIMIT_NOFILE, &(struct rlimit){ KIB, 512 * KIB });
+    /* The guest must answer however busy code is, and does not pass this on. */
+    sched_setscheduler(0, SCHED_OTHER | SCHED_RESET_ON_FORK, &(struct sched_param){ 0 });
+    setpriority(PRIO_PROCESS, 0, PRIO_MIN);
 }
 
 /* The user's files come as those of user 0, which code therefore is to the kernel. What else that
@@ -243,10 +261,7 @@ bool boot(char **arguments)
     mount_new("sysfs", "/sys", "sysfs", MS_NOSUID | MS_NODEV, NULL);
     mount_new("cgroup", "/sys/fs/cgroup", "cgroup2", MS_NOSUID | MS_NODEV, NULL);
     raise_loopback();
-    put("/proc/sys/kernel/hostname", SANDBOX_HOSTNAME);
-    /* So that too much memory meets the limit, and is reported as that. */
-    put("/proc/sys/vm/overcommit_memory", "1");
-    setrlimit(RLIMIT_NOFILE, &(struct rlimit){ KIB, 512 * KIB });
+    tune();
     if (!is_root)
         drop_privileges(arguments);
     setsid();

@@ -25,6 +25,7 @@ static const struct joined_variable {
 
 static unsigned filter_count, silence;
 static char *missing_python;
+static bool is_in_vm;
 static struct guest_extension extension;
 
 void give_up(const char *what)
@@ -158,6 +159,9 @@ static void before_done(const struct guest_run *run)
                       missing_python);
         free(take_ptr(missing_python));
     }
+    /* What code wrote through a mapping would otherwise go with the machine. */
+    if (is_in_vm)
+        sync();
     /* Code may connect, write and exit before the loop has so much as accepted. */
     network_serve();
     network_serve();
@@ -175,7 +179,8 @@ int main(int argc, char **argv)
     if (streq(role, "__reach"))
         return pod_reach_main();
     extension = (struct guest_extension){ begin, take, network_serve, before_done };
-    if (streq(role, BOOT_ROLE) && getpid() == 1 && argc - 2 >= BOOT_SCRATCH_DIRS)
+    is_in_vm = streq(role, BOOT_ROLE) && getpid() == 1 && argc - 2 >= BOOT_SCRATCH_DIRS;
+    if (is_in_vm)
         extension.is_unfiltered = boot(argv + 2);
     closefrom(STDERR_FILENO + 1);
     if (streq(role, "__pod"))

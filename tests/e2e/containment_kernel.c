@@ -154,10 +154,10 @@ Test(containment_kernel, only_a_directory_can_keep_its_setgid_bit)
  * and no_new_privs makes it moot. gVisor has no line for that. */
 Test(containment_kernel, no_process_has_a_capability_or_can_gain_one)
 {
-    expect_stdout(
-        sh(serve(), "grep -hE '^(Cap(Inh|Prm|Eff|Amb)|NoNewPrivs|Seccomp):' \\\n"
-                    "    /proc/{1,self}/status | sed 's/^Cap.../Cap/' | sort -u"),
-        fmt("Cap:\t0000000000000000\n%sSeccomp:\t2\n", test_runtime() ? "" : "NoNewPrivs:\t1\n"));
+    expect_stdout(sh(serve(), "grep -hE '^(Cap(Inh|Prm|Eff|Amb)|NoNewPrivs|Seccomp):' \\\n"
+                              "    /proc/{1,self}/status | sed 's/^Cap.../Cap/' | sort -u"),
+                  fmt("Cap:\t0000000000000000\n%sSeccomp:\t2\n",
+                      streq(test_runtime() ?: "", "gvisor") ? "" : "NoNewPrivs:\t1\n"));
 }
 
 Test(containment_kernel, the_servers_descriptors_are_not_inherited)

@@ -117,11 +117,28 @@ Test(containment_microvms, code_has_no_privilege_in_the_guest)
                   "0000000000000000\n");
 }
 
+Test(containment_microvms, the_monitor_has_no_second_view_of_the_workspace)
+{
+    const char *workspace = fmt("/usr/lib/project%d", getpid());
+
+    /* The harness has a layer of its own over that directory. */
+    if (geteuid() != 0)
+        cr_skip_test("only root can write there");
+    host_shell("mkdir %1$s && echo canary >%1$s/.env && chown -R 1000 %1$s", workspace);
+
+    struct jail_processes jail = start_machine(serve(.flags = LIST("--workspace", workspace)));
+    cr_expect(exists(fmt("/proc/%d/root%s", jail.monitor, workspace)));
+    cr_expect_not(exists(fmt("/proc/%d/root%s/.env", jail.monitor, workspace)));
+}
+
 Test(containment_microvms, a_kernel_that_code_could_change_is_refused)
 {
-    in_project("cp /boot/vmlinuz-* vmlinuz");
-    expect_refusal(
-        sh(serve(.profile = fmt("{'microvm': {'kernel': '%s'}}", in_workspace("vmlinuz"))), ":",
-           FRESH),
-        "is in the workspace");
+    ARRAY_FOREACH(dir, ((const char *[]){ in_workspace(""), in_home("mounted") })) {
+        host_shell("mkdir -p '%s' && cp /boot/vmlinuz-* '%s/vmlinuz'", in_home("mounted"), *dir);
+
+        const char *profile = fmt("{'microvm': {'kernel': '%s/vmlinuz'}, "
+                                  "'mounts': [{'path': '~/mounted', 'write': true}]}",
+                                  *dir);
+        expect_refusal(sh(serve(.profile = profile), ":", FRESH), "code could change");
+    }
 }

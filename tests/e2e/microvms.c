@@ -36,6 +36,47 @@ Test(microvms, the_hosts_edits_show_at_the_next_call)
     expect_stdout(sh(client, look, SESSION), "2345");
 }
 
+Test(microvms, what_is_written_through_a_mapping_is_there_when_the_run_ends)
+{
+    put_file(in_workspace("data"), "old");
+    expect_ok(
+        py(serve(),
+           "import mmap; f = open('data', 'r+b'); m = mmap.mmap(f.fileno(), 0); m[:] = b'new'",
+           SESSION));
+    expect_file("data", "new");
+}
+
+Test(microvms, a_timeout_among_many_busy_processes_keeps_the_session)
+{
+    struct client *client = serve();
+
+    expect_ok(sh(client, "kept=yes", SESSION));
+    expect_fields(sh(client, "for _ in {1..60}; do while :; do :; done & done; wait",
+                     "{'session': 'a', 'timeout': 8, 'wait': 60}"),
+                  "{'status': 'timeout', 'state_lost': null}");
+}
+
+Test(microvms, a_spare_is_not_blamed_for_the_users_new_file)
+{
+    struct client *client = serve(.profile = "{'env': {'set': {'A': 'b'}}}");
+
+    expect_ok(py(client, "1", FRESH));
+    sleep(15); /* for the next spare to start Python, if it is going to */
+    put_file(in_workspace(".envrc"), "mine");
+    expect_stdout(sh(client, "cat .envrc", FRESH), "mine");
+}
+
+Test(microvms, stop_ends_the_machines_even_of_a_suspended_server)
+{
+    struct client *client = serve();
+    struct jail_processes jail = start_machine(client);
+
+    kill(server_pid(client), SIGSTOP);
+    cr_expect_eq(cli("stop").status, 0);
+    cr_expect(eventually(!is_alive(jail.monitor) && !is_alive(jail.file_server)));
+    kill(server_pid(client), SIGCONT);
+}
+
 Test(microvms, a_directory_passes_on_its_group)
 {
     in_project("mkdir -m 2775 shared");
@@ -134,7 +175,7 @@ Test(microvms, a_hang_answers_the_call)
 
 Test(microvms, the_end_of_the_file_server_answers_the_call)
 {
-    interfere(false, SIGKILL, "virtual machine stopped");
+    interfere(false, SIGKILL, "was killed by signal 9");
 }
 
 Test(microvms, nothing_outlives_a_killed_server)
@@ -166,11 +207,23 @@ Test(microvms, a_kernel_that_cannot_boot_says_why)
                in_home("whole"), in_home("cut"));
     expect_refusal(sh(serve(.profile = "{'microvm': {'kernel': '~/cut'}}"), ":", FRESH),
                    "did not boot");
+    expect_refusal(sh(serve(.profile = "{'microvm': {'kernel': '~/whole'}}"), ":", FRESH),
+                   "virtio_console");
+}
 
-    struct client *client = serve(.profile = "{'microvm': {'kernel': '~/whole'}}");
-    const char *run = field_text(sh(client, ":", "{'wait': 40}"), "run");
-    expect_text_has(call_tool(client, "read_output", fmt("{'run': '%s', 'wait': 40}", run)),
-                    "did not boot within a minute");
+Test(microvms, a_boot_has_a_deadline)
+{
+    struct client *client = serve();
+    const char *run = field_text(sh(client, ":", "{'wait': 0}"), "run");
+
+    /* The run's and the spare's. */
+    cr_assert(eventually(descendants(server_pid(client), "qemu").count == 2));
+    for (int i = 0; i < 2; i++)
+        kill(descendants(server_pid(client), "qemu").pids[i], SIGSTOP);
+
+    const char *arguments = fmt("{'run': '%s', 'wait': 40}", run);
+    call_tool(client, "read_output", arguments);
+    expect_text_has(call_tool(client, "read_output", arguments), "did not boot within a minute");
 }
 
 Test(microvms, doctor_boots_one_and_warns_of_emulation)

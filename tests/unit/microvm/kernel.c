@@ -32,9 +32,11 @@ static const char *try_kernel(const char *path, bool has_virtiofs, const char *u
 {
     cleanup(guest_kernel_done) struct guest_kernel kernel = { 0 };
     const char *names = "";
+    cleanup_strv struct strv writable = { 0 };
     struct error err;
 
-    if (guest_kernel_open(path, has_virtiofs, untrusted, &kernel, &err) < 0)
+    strv_add(&writable, untrusted);
+    if (guest_kernel_open(path, has_virtiofs, &writable, &kernel, &err) < 0)
         return fmt("%s", err.text);
     STRV_FOREACH(module, &kernel.modules)
         names = fmt("%s%s ", names, path_name(module));
@@ -64,7 +66,7 @@ Test(guest_kernel, bad_files_name_their_fix)
     const char *path = make_package(NULL, "");
 
     expect_contains(try_kernel(path, true, NULL), "depmod");
-    expect_contains(try_kernel(path, true, scratch_path("usr")), "is in the workspace");
+    expect_contains(try_kernel(path, true, scratch_path("usr")), "code could change");
     expect_contains(try_kernel(scratch_path("absent"), true, NULL), "No such file");
     expect_contains(try_kernel(scratch_path("boot"), true, NULL), "is not a kernel");
     put_file(path, "");
