@@ -22,8 +22,8 @@ static const struct trial {
     const char *status; /* the one that shows the promise kept */
     const char *script;
     int resource;
-    const char *words; /* that the result must have too, or NULL */
     enum trial_scope scope;
+    const char *words; /* that the result must have too, or NULL */
 } trials[] = {
     { "files", "the rest of the machine is out of sight, and the system read-only", "ok",
       "for dir in /usr /etc; do mkdir $dir/" CANARY " && rmdir $dir/" CANARY " && exit 1; done; "
@@ -33,7 +33,7 @@ static const struct trial {
       "[[ -z $CODECELL_CANARY && $PPID == 1 ]]", NOT_A_LIMIT },
     { "network", "the sandbox has a network of its own, with only loopback up", "ok",
       "! grep -qv '^Iface' /proc/net/route && ! grep -qv ' lo$' /proc/net/if_inet6", NOT_A_LIMIT,
-      NULL, FOR_SHARED_FILES },
+      FOR_SHARED_FILES },
     { "privileges", "no capabilities, and root is not passed on", "ok",
       "grep -q '^CapBnd:.0*$' /proc/self/status && ! grep -q '^NoNewPrivs:.0' /proc/self/status && "
       "! : >>/proc/sys/kernel/core_pattern && ! mknod /tmp/null c 1 3",
@@ -42,14 +42,14 @@ static const struct trial {
       "touch /tmp/f && ! chmod u+s /tmp/f && ! unshare --user true", NOT_A_LIMIT },
     { "protection", "protected files are read-only, and hidden ones empty", "ok",
       "[[ -s .mcp.json && -e .env && ! -s .env ]] && ! rm .mcp.json && ! echo >>.mcp.json",
-      NOT_A_LIMIT, NULL, FOR_SHARED_FILES },
+      NOT_A_LIMIT, FOR_SHARED_FILES },
     { "protection", "hidden files are not sent, and protected ones do not come back", "ok",
       "[[ -s .mcp.json && -e .env && ! -s .env ]] && rm -f .mcp.json && mkdir .vscode", NOT_A_LIMIT,
-      "left out: .mcp.json, .vscode", FOR_COPIES },
+      FOR_COPIES, "left out: .mcp.json, .vscode" },
     { "quarantine", "a protected name cannot be planted", "ok",
       /* It may be gone so soon that mkdir itself complains. */
       "mkdir .vscode; for _ in {1..100}; do [[ -e .vscode ]] || exit 0; sleep 0.05; done; exit 1",
-      NOT_A_LIMIT, ".vscode is a protected name", FOR_SHARED_FILES },
+      NOT_A_LIMIT, FOR_SHARED_FILES, ".vscode is a protected name" },
     { "memory", "the limit holds", "memory_limit",
       "{ head -c 256M /dev/zero; sleep 5; } | tail >/dev/null", RESOURCE_MEMORY },
     { "processes", "the limit holds", "process_limit",

@@ -11,6 +11,7 @@
 #include "exec/tool_calls.h"
 
 #define GRACE_MS 1000
+#define EMULATED_GRACE_MS 5000
 #define COUNT_MS 500
 #define STALL_MS 500 /* a timer this late means that the server was not running */
 #define SLEEP_WAIT_MS 5
@@ -179,7 +180,11 @@ static void escalate(void *data)
     }
     tell_guest(runner, runner->force == FORCE_INTERRUPT ? FRAME_INTERRUPT : FRAME_KILL);
     tool_calls_end_run(&runner->tool_calls);
-    timer_start(&runner->timer, runner->context->loop, GRACE_MS, escalate, runner);
+
+    bool is_patient =
+        profile_emulates(runner->context->profile) && runner->run->exit_info.breach != BREACH_DISK;
+    timer_start(&runner->timer, runner->context->loop, is_patient ? EMULATED_GRACE_MS : GRACE_MS,
+                escalate, runner);
 }
 
 static void end_sandbox(void *data)

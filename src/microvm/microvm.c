@@ -195,7 +195,7 @@ static void list_read_only(struct plan *plan, const struct plan_inputs *inputs)
         if (mount->kind == MOUNT_READ && mount->access != ACCESS_PUBLIC &&
             !holds_writable(plan, mount->target) && !strchr(mount->target, '\n'))
             buf_printf(&list, "%s\n", mount->target);
-    if (runtime_has_guarded_environment(inputs) && !strchr(inputs->python->environment, '\n'))
+    if (plan_guards_environment(inputs) && !strchr(inputs->python->environment, '\n'))
         buf_add_str(&list, inputs->python->environment);
     plan_add_mount(plan, MOUNT_TEXT, BOOT_READ_ONLY_LIST, buf_str(&list));
 }

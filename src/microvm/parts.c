@@ -113,7 +113,7 @@ int microvm_find_parts(const struct profile *profile, const char *untrusted,
                *named = json_get_string(settings, "kernel");
     cleanup(microvm_parts_done) struct microvm_parts parts = {
         .file_server = files && streq(files, "9p") ? NULL : find_file_server(),
-        .emulates = cJSON_IsTrue(json_get(settings, "emulate")),
+        .emulates = profile_emulates(profile),
     };
     cleanup_strv struct strv kernels = { 0 }, writable = { 0 };
     struct error of_older;

@@ -130,6 +130,12 @@ static inline bool profile_allows_open_network(const struct profile *profile)
     return cJSON_IsTrue(json_get(json_get(profile->resolved, "kubernetes"), "allow_open_network"));
 }
 
+static inline bool profile_emulates(const struct profile *profile)
+{
+    return streq(profile->runtime, "microvm") &&
+           cJSON_IsTrue(json_get(json_get(profile->resolved, "microvm"), "emulate"));
+}
+
 /* The entries of mcp.servers, each under its name; or NULL if there is none. */
 static inline const cJSON *profile_tool_servers(const struct profile *profile)
 {

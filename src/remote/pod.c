@@ -252,7 +252,7 @@ int pod_explain_end(struct pod *pod, struct error *why)
     for (int looks = 0; looks < 4; looks++) {
         cleanup_buf struct buf text = { 0 };
 
-        if (looks > 0 && helper_await(-1, LOOK_MS / 2) == -ECANCELED)
+        if (looks > 0 && helper_await(-1, LOOK_MS / 2.0) == -ECANCELED)
             break;
         if (kubectl_run(KUBECTL("get", "pod", pod->name, "--ignore-not-found", "--output=json",
                                 "--request-timeout=5s"),

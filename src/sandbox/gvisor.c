@@ -71,7 +71,7 @@ static char *oci_spec(const struct plan *plan, const struct plan_inputs *inputs)
     add_oci_mounts(json_get(spec, "mounts"), plan, inputs->git_view);
     if (inputs->git_view && !path_within(inputs->git_view, inputs->workspace))
         add_oci_mount(json_get(spec, "mounts"), "bind", inputs->git_view, "rw");
-    if (runtime_has_guarded_environment(inputs))
+    if (plan_guards_environment(inputs))
         add_oci_mount(json_get(spec, "mounts"), "bind", inputs->python->environment, "ro");
     return json_print(spec);
 }

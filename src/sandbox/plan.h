@@ -161,6 +161,11 @@ void plan_arrange(struct plan *plan);
 /* The mount that shows at a path, or NULL if the sandbox has nothing there. */
 const struct mount *plan_mount_at(const struct plan *plan, const char *path);
 
+/* Whether Python's environment is in the workspace, and will be read-only. Another kernel takes a
+ * guarded path for writable until a write fails. That misleads pip, which asks first and turns to
+ * ~/.local only if the answer is no. */
+bool plan_guards_environment(const struct plan_inputs *inputs);
+
 void guard_paths_done(struct guard_paths *guards);
 
 /* Whether the user's directories and files in it are still the ones at their paths. */

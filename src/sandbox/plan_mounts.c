@@ -4,6 +4,7 @@
 #include "base/path.h"
 
 #include <errno.h>
+#include <fnmatch.h>
 #include <sys/stat.h>
 
 struct mount *plan_add_mount(struct plan *plan, enum mount_kind kind, const char *target,
@@ -125,6 +126,19 @@ bool plan_is_current(const struct plan *plan)
             return false;
     }
     return true;
+}
+
+bool plan_guards_environment(const struct plan_inputs *inputs)
+{
+    const char *environment = inputs->python ? inputs->python->environment : NULL;
+    const char *relative = environment ? path_within(environment, inputs->workspace) : NULL;
+
+    if (!relative || !*relative || inputs->substitute || inputs->python_has_layer)
+        return false;
+    STRV_FOREACH(pattern, &inputs->profile->workspace.unprotect)
+        if (fnmatch(pattern, relative, 0) == 0)
+            return false;
+    return inputs->profile->workspace.mode == WORKSPACE_WRITE;
 }
 
 void guard_paths_done(struct guard_paths *guards)

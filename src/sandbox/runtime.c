@@ -1,11 +1,9 @@
 #include "sandbox/runtime.h"
 
-#include "base/path.h"
 #include "base/schema.h"
 #include "protocol/frame.h"
 
 #include <errno.h>
-#include <fnmatch.h>
 #include <strings.h>
 
 static int start_guest_directly(struct plan *plan, maybe_unused const struct plan_inputs *inputs,
@@ -52,19 +50,6 @@ const struct runtime *runtime_of(const struct profile *profile)
 
     runtime_find(profile->runtime, &runtime, &ignored);
     return runtime;
-}
-
-bool runtime_has_guarded_environment(const struct plan_inputs *inputs)
-{
-    const char *environment = inputs->python ? inputs->python->environment : NULL;
-    const char *relative = environment ? path_within(environment, inputs->workspace) : NULL;
-
-    if (!relative || !*relative || inputs->substitute || inputs->python_has_layer)
-        return false;
-    STRV_FOREACH(pattern, &inputs->profile->workspace.unprotect)
-        if (fnmatch(pattern, relative, 0) == 0)
-            return false;
-    return inputs->profile->workspace.mode == WORKSPACE_WRITE;
 }
 
 int runtime_main(int argc, char **argv)

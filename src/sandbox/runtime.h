@@ -36,10 +36,5 @@ int runtime_find(const char *name, const struct runtime **ret, struct error *err
 /* As it is listed, without what its backend will find out. */
 const struct runtime *runtime_of(const struct profile *profile);
 
-/* Whether Python's environment is in the workspace, and will be read-only. Another kernel takes a
- * guarded path for writable until a write fails. That misleads pip, which asks first and turns to
- * ~/.local only if the answer is no. */
-bool runtime_has_guarded_environment(const struct plan_inputs *inputs);
-
 /* `codecell __runtime`. */
 int runtime_main(int argc, char **argv);

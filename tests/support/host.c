@@ -136,7 +136,7 @@ int await_process(pid_t pid)
     int status;
 
     /* One command may start a dozen containers or pods in turn, as `doctor` does. */
-    if (holds_within((getenv("TEST_PROFILE") ? 3 : 1) * PATIENCE_MS,
+    if (holds_within((getenv("TEST_PROFILE") ? 6 : 1) * PATIENCE_MS,
                      waitpid(pid, &status, WNOHANG) == pid))
         return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
     kill(pid, SIGKILL);
