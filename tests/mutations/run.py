@@ -98,7 +98,7 @@ class Copy:
 
     def build(self) -> None:
         # Nothing of the calling make's may send this build to the real build directory.
-        command = ["make", "-C", str(self.root), "BUILD=build", "CFLAGS=-O0 -w"]
+        command = ["make", "-C", str(self.root), "BUILD=build", "CFLAGS=-O0 -w", "WERROR="]
         env = {**os.environ, "MAKEFLAGS": ""}
         subprocess.run(command, env=env, check=True, stdout=subprocess.DEVNULL)
 
