@@ -216,7 +216,8 @@ int container_add_mounts(const struct container_engine *engine, const struct pla
     if (path_make_dirs(empty) < 0 || chmod(empty, 0555) < 0)
         return fail_errno(err, "cannot create %s", empty);
 
-    cleanup_free char *empty_file = options.empty_file = store(&options, "", 0, 0444);
+    cleanup_free char *empty_file = store(&options, "", 0, 0444);
+    options.empty_file = empty_file;
     add_own_files(&options, command);
     for (size_t i = 0; i < plan->mount_count; i++)
         add_mount(&options, &plan->mounts[i], command);

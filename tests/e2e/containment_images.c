@@ -94,7 +94,7 @@ Test(containment_pods, no_output_or_variable_is_kept_by_the_cluster)
            IN_SESSION);
 
     expect_stdout(reply, "canary\n");
-    expect_lacks(output_of("$TEST_NODE logs"), "canary");
+    expect_lacks(output_of("$TEST_NODE logs | tr -dc a-z"), "canary");
     expect_lacks(output_of(fmt(ADMIN_KUBECTL "get pod %s --output json", logged(reply, "sandbox"))),
                  "canary");
 }
