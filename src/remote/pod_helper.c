@@ -28,7 +28,17 @@ static int start_pods(struct pod *pods, size_t count, struct error *err)
 
     for (size_t i = 0; i < count && r == 0; i++)
         r = pod_create(&pods[i], err);
-    for (size_t i = 0; i < count && r == 0; i++)
+    r = r ?: pod_await(pods, err);
+    /* If the image lacked a program, the others failed too, and any server may have deleted them.
+     */
+    for (size_t i = 1; i < count && r == 0; i++) {
+        if (pods[i].boot == pods->boot)
+            continue;
+        pod_start_over(&pods[i]);
+        pods[i].boot = pods->boot;
+        r = pod_create(&pods[i], err);
+    }
+    for (size_t i = 1; i < count && r == 0; i++)
         r = pod_await(&pods[i], err);
     return r;
 }

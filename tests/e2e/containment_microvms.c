@@ -133,7 +133,7 @@ Test(containment_microvms, the_monitor_has_no_second_view_of_the_workspace)
 
 Test(containment_microvms, a_kernel_that_code_could_change_is_refused)
 {
-    ARRAY_FOREACH(dir, ((const char *[]){ in_workspace(""), in_home("mounted") })) {
+    for (const char *const *dir = LIST(in_workspace(""), in_home("mounted")); *dir; dir++) {
         host_shell("mkdir -p '%s' && cp /boot/vmlinuz-* '%s/vmlinuz'", in_home("mounted"), *dir);
 
         const char *profile = fmt("{'microvm': {'kernel': '%s/vmlinuz'}, "

@@ -46,14 +46,9 @@ Test(microvms, what_is_written_through_a_mapping_is_there_when_the_run_ends)
     expect_file("data", "new");
 }
 
-Test(microvms, a_timeout_among_many_busy_processes_keeps_the_session)
+Test(microvms, the_guest_comes_before_code)
 {
-    struct client *client = serve();
-
-    expect_ok(sh(client, "kept=yes", SESSION));
-    expect_fields(sh(client, "for _ in {1..60}; do while :; do :; done & done; wait",
-                     "{'session': 'a', 'timeout': 8, 'wait': 60}"),
-                  "{'status': 'timeout', 'state_lost': null}");
+    expect_stdout(sh(serve(), "cut -d ' ' -f 19 /proc/1/stat /proc/self/stat", FRESH), "-20\n5\n");
 }
 
 Test(microvms, a_spare_is_not_blamed_for_the_users_new_file)
@@ -110,7 +105,7 @@ Test(microvms, the_limits_hold_and_the_session_goes_on)
                   "{'status': 'memory_limit'}");
     expect_fields(sh(client, "sh -c 'for _ in $(seq 100); do sleep 20 & done; sleep 20'", SESSION),
                   "{'status': 'process_limit'}");
-    ARRAY_FOREACH(dir, ((const char *[]){ ".", "/tmp" })) {
+    for (const char *const *dir = LIST(".", "/tmp"); *dir; dir++) {
         expect_fields(
             sh(client,
                fmt("for n in $(seq 12); do head -c 4M /dev/zero >%s/f$n; done; sleep 20", *dir),
