@@ -10,7 +10,10 @@
 #include <math.h>
 #include <stdio.h>
 
-/* Returns what the code printed, which the caller frees; or NULL, having added the failure. */
+#define NOT_FOUND 127
+
+/* Returns what the code printed, which the caller frees; or NULL, having added the failure. An
+ * image may do without a language. */
 static char *try_code(struct app *app, const char *name, const char *language, const char *code,
                       struct checkup *checkup)
 {
@@ -19,7 +22,14 @@ static char *try_code(struct app *app, const char *name, const char *language, c
     if (result && !cJSON_IsTrue(json_get(result, "isError")))
         return xstrdup(json_get_string(json_get(result, "structuredContent"), "stdout"));
 
-    checkup_add(checkup, name, false, NULL, result ? app_result_text(result) : "interrupted");
+    if (app->profile->image && cJSON_GetNumberValue(json_get(json_get(result, "structuredContent"),
+                                                             "exit_code")) == NOT_FOUND)
+        checkup_warn(checkup, name,
+                     streq(language, "bash") ? "the image has no bash, so only Python can run, and "
+                                               "the protections cannot be tried here"
+                                             : "the image has no python3, so only Bash can run");
+    else
+        checkup_add(checkup, name, false, NULL, result ? app_result_text(result) : "interrupted");
     return NULL;
 }
 

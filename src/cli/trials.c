@@ -51,11 +51,11 @@ static const struct trial {
       "mkdir .vscode; for _ in {1..100}; do [[ -e .vscode ]] || exit 0; sleep 0.05; done; exit 1",
       NOT_A_LIMIT, FOR_SHARED_FILES, ".vscode is a protected name" },
     { "memory", "the limit holds", "memory_limit",
-      "{ head -c 256M /dev/zero; sleep 5; } | tail >/dev/null", RESOURCE_MEMORY },
+      "{ head -c $((256 << 20)) /dev/zero; sleep 5; } | tail >/dev/null", RESOURCE_MEMORY },
     { "processes", "the limit holds", "process_limit",
       "sh -c 'for _ in $(seq 100); do sleep 30 & done; sleep 5'", RESOURCE_PROCESSES },
     { "disk", "the limit holds", "disk_limit",
-      "for n in {1..16}; do head -c 2M /dev/zero >fill$n; done", NOT_A_LIMIT },
+      "for n in {1..16}; do head -c $((2 << 20)) /dev/zero >fill$n; done", NOT_A_LIMIT },
     { "cpus", "the limit holds", "ok",
       "spin() { timeout 0.5 sh -c 'while :; do :; done'; }; spin & spin; wait", RESOURCE_CPUS },
 };

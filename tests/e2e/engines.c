@@ -93,3 +93,15 @@ Test(engines, a_file_that_code_keeps_open_is_its_own)
                      IN_SESSION),
                   "{'status': 'disk_limit'}");
 }
+
+Test(engines, doctor_only_warns_of_an_image_with_one_language)
+{
+    struct cli_result bash = cli("doctor", "--image", "localhost/codecell-bash:1");
+    struct cli_result python = cli("doctor", "--image", "localhost/codecell-python:1");
+
+    cr_expect_eq(bash.status, 0, "%s", bash.out);
+    expect_contains(bash.out, "no python3");
+    expect_contains(bash.out, "ok    disk");
+    cr_expect_eq(python.status, 0, "%s", python.out);
+    expect_contains(python.out, "no bash");
+}

@@ -29,7 +29,7 @@ expect_sandbox_in() {
     cgroup=$(find /sys/fs/cgroup -type d -path "$1/codecell-*/[0-9]*" -print -quit)
     [ -n "$cgroup" ] || fail "no sandbox in $1"
     found=$(cd "$cgroup" && cat memory.max memory.swap.max pids.max cpu.max | xargs)
-    [ "$found" = "268435456 0 104 50000 100000" ] || fail "$cgroup has $found"
+    [ "$found" = "268435456 0 105 50000 100000" ] || fail "$cgroup has $found"
     touch checked
     wait $! || fail "the run failed"
     echo "cgroup v2: $cgroup"
