@@ -1,6 +1,7 @@
 #include "microvm/initramfs.h"
 
 #include "base/child.h"
+#include "base/clock.h"
 #include "base/dir.h"
 #include "base/embedded.h"
 #include "base/fd.h"
@@ -8,7 +9,6 @@
 #include "base/path.h"
 #include "protocol/boot.h"
 
-#include <glob.h>
 #include <inttypes.h>
 #include <time.h>
 
@@ -58,8 +58,7 @@ static uint64_t add_identity(uint64_t hash, const char *path)
     struct stat st = { 0 };
 
     stat(path, &st);
-    hash = hash_mix(hash_mix(hash, st.st_ino), st.st_size);
-    return hash_mix(hash_mix(hash, st.st_ctim.tv_sec), st.st_ctim.tv_nsec);
+    return hash_mix(hash_mix(hash_mix(hash, st.st_ino), st.st_size), timespec_ns(st.st_ctim));
 }
 
 /* Each upgrade of the kernel or of codecell leaves one behind. */

@@ -226,7 +226,8 @@ static void explain_exit(const struct local_sandbox *local, int exit_code, struc
         len--;
     said[MAX(len, 0)] = '\0';
 
-    if (*local->view && local->sandbox.reached != SANDBOX_STARTING) {
+    if (local->sandbox.backend->runtime->traits.is_vm &&
+        local->sandbox.reached != SANDBOX_STARTING) {
         fail(why, 0, "the virtual machine %s%s%s", local->sandbox.link ? "stopped" : "did not boot",
              len > 0 ? ": " : "", said);
     } else if (local->sandbox.reached != SANDBOX_STARTING || len <= 0) {
