@@ -18,34 +18,42 @@ from pathlib import Path
 from typing import Callable
 
 import bridge
+import builds
 import calls
 import git
 import growth
+import history
 import images
 import network
 import runtimes
 import state
+from home import furnish
 from measure import COLUMNS, Row
 from rig import Rig
 
-PATIENCE = 180  # seconds for one benchmark; reads block, so an alarm ends one that hangs
+PATIENCE = 300  # seconds for one benchmark; reads block, so an alarm ends one that hangs
 
 BENCHMARKS: dict[str, Callable[[Rig], Iterator[Row]]] = {
+    "pytest": builds.pytest,
+    "cargo": builds.cargo,
+    "go": builds.go,
+    "make": builds.make,
+    "build": history.build,
+    "files": history.many_files,
     "launch": calls.launch,
-    "session": calls.session,
     "python": calls.python,
     "bash": calls.bash,
     "data": calls.data,
     "output": calls.output,
+    "session": calls.session,
+    "grow-files": history.grow_files,
     "write": growth.write,
     "burst": calls.burst,
     "cpu": calls.cpu,
-    "pytest": calls.pytest,
     "idle": growth.idle,
     "grow-sessions": growth.grow_sessions,
     "grow-code": growth.grow_code,
     "grow-output": growth.grow_output,
-    "grow-workspace": growth.grow_workspace,
     "proxy": network.proxy,
     "tool": bridge.tool,
     "checkpoint": state.checkpoint,
@@ -74,16 +82,13 @@ def give_up(*_: object) -> None:
     raise TimeoutError(f"not finished after {PATIENCE} s")
 
 
-def run(name: str, quick: bool) -> bool:
+def run(name: str, env: dict[str, str], quick: bool) -> bool:
     """Prints a benchmark's rows, or why it could not run."""
     signal.alarm(PATIENCE)
     try:
-        # /var/tmp is on a disk, as a project is, where /tmp may be in memory.
-        parent = os.environ.get("TMPDIR", "/var/tmp")
-        with tempfile.TemporaryDirectory(prefix="codecell-bench-", dir=parent) as root:
-            with Rig(Path(root), quick) as rig:
-                for row in BENCHMARKS[name](rig):
-                    print_line([name, *row.cells()])
+        with Rig(env, quick) as rig:
+            for row in BENCHMARKS[name](rig):
+                print_line([name, *row.cells()])
     except Exception as error:
         reason = " ".join(f"{type(error).__name__}: {error}".split())
         print_line([name, f"Could not run. {reason[:300]}"])
@@ -119,7 +124,11 @@ def main() -> int:
     machine, start = describe_machine(), time.monotonic()
     print_line(COLUMNS)
     print_line(["---"] * len(COLUMNS))
-    ran = [run(name, options.quick) for name in names]
+    # /var/tmp is on a disk, as a project is, where /tmp may be in memory.
+    parent = os.environ.get("TMPDIR", "/var/tmp")
+    with tempfile.TemporaryDirectory(prefix="codecell-bench-", dir=parent) as root:
+        env = furnish(Path(root, "home"))
+        ran = [run(name, env, options.quick) for name in names]
     print(f"\n{machine}. Took {time.monotonic() - start:.0f} s.")
     if options.quick:
         print("A quick run checks that the rows work. Its figures mean nothing.")

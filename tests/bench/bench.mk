@@ -1,7 +1,7 @@
 # `make bench [ONLY=name,name] [QUICK=1] [WITH=runtime]` prints the table of speeds.
 
 ifneq ($(filter bench,$(MAKECMDGOALS)),)
-PACKAGES += python3-ipykernel python3-jupyter-client runsc
+PACKAGES += cargo golang-go python3-ipykernel python3-jupyter-client python3-pip runsc
 endif
 
 .PHONY: bench

@@ -8,8 +8,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from client import Server
+from home import PYTHON
 from measure import Row, ms_since, require
-from rig import PYTHON, Rig, timed_code
+from rig import Rig, timed_code
 
 SERVER = Path(__file__).resolve().parent.parent / "e2e" / "tool_server.py"
 CALLS = 200

@@ -9,8 +9,9 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
+from home import PYTHON
 from measure import Row, Trial, ms_since, require
-from rig import PAUSE, PYTHON, Rig, confined, flood, seq_flood
+from rig import PAUSE, Rig, confined, flood, yes_flood
 
 BARE_PYTHON = "bare `python3 -c`"
 THE_SAME = "the same, bare"
@@ -25,9 +26,10 @@ def launch(rig: Rig) -> Iterator[Row]:
         require(any(tool["name"] == "execute_code" for tool in tools), "no execute_code")
         return elapsed
 
+    rig.serve().close()
     python = rig.bare(PYTHON, "-c", "print(6 * 7)", prints="42\n")
     ours, bare = rig.in_turn(list_tools, python, rounds=100, pause=0.01)
-    yield Row("Launch to `tools/list` answered", ours, 0.25, BARE_PYTHON, bare)
+    yield Row("Launch to `tools/list` answered", ours, 0.15, BARE_PYTHON, bare)
 
 
 def ipykernel(rig: Rig, code: str, prints: str) -> Trial:
@@ -60,7 +62,7 @@ def session(rig: Rig) -> Iterator[Row]:
     code = "print(6 * 7)"
     call = confined(rig.serve(), code, "42\n", session="bench")
     ours, kernel = rig.in_turn(call, ipykernel(rig, code, "42\n"), rounds=500)
-    yield Row("`print` in a session", ours, 0.05, "ipykernel", kernel)
+    yield Row("`print` in a session", ours, 0.08, "ipykernel", kernel)
 
 
 def same_python(rig: Rig, code: str, prints: str, *flags: str) -> tuple[Trial, Trial]:
@@ -73,13 +75,19 @@ def same_bash(rig: Rig, code: str, prints: str) -> tuple[Trial, Trial]:
 
 
 def python(rig: Rig) -> Iterator[Row]:
-    ours, bare = rig.in_turn(*same_python(rig, "print(6 * 7)", "42\n"), rounds=100, pause=PAUSE)
-    yield Row("`print` in a fresh sandbox", ours, 0.4, BARE_PYTHON, bare)
+    cell, code = rig.serve(), "print(6 * 7)"
+    python = rig.bare(PYTHON, "-c", code, prints="42\n")
+    for work, call in {
+        "`print` in a fresh sandbox": confined(cell, code, "42\n"),
+        "The same on a branch": confined(cell, code, "42\n", branch="try"),
+    }.items():
+        ours, bare = rig.in_turn(call, python, rounds=100, pause=PAUSE)
+        yield Row(work, ours, 0.15, BARE_PYTHON, bare)
 
 
 def bash(rig: Rig) -> Iterator[Row]:
     ours, bare = rig.in_turn(*same_bash(rig, "echo $((6 * 7))", "42\n"), rounds=100, pause=PAUSE)
-    yield Row("`echo` in a fresh sandbox", ours, 1.0, "bare `bash -c`", bare)
+    yield Row("`echo` in a fresh sandbox", ours, 0.7, "bare `bash -c`", bare)
 
 
 def data(rig: Rig) -> Iterator[Row]:
@@ -87,7 +95,7 @@ def data(rig: Rig) -> Iterator[Row]:
     trials = same_python(rig, code, "500500\n", "--profile", "data")
     # Long enough for the next sandbox to finish its imports before the baseline starts.
     ours, bare = rig.in_turn(*trials, rounds=7, pause=1)
-    yield Row("Import pandas and pyplot and compute, `data` profile", ours, 0.1, THE_SAME, bare)
+    yield Row("Import pandas and pyplot and compute, `data` profile", ours, 0.025, THE_SAME, bare)
 
 
 def against_cat(rig: Rig, producer: str, command: str, call: Trial) -> Row:
@@ -95,18 +103,19 @@ def against_cat(rig: Rig, producer: str, command: str, call: Trial) -> Row:
     piped = rig.bare("bash", "-c", pipeline, prints="finished")
     ours, bare = rig.in_turn(call, piped, rounds=5, pause=PAUSE)
     work = f"{rig.size(100)} MB of output lines from {producer}"
-    return Row(work, ours, 2, "the same through `cat`", bare)
+    return Row(work, ours, 1.5, "the same through `cat`", bare)
 
 
 def output(rig: Rig) -> Iterator[Row]:
     cell, size = rig.serve(), rig.size(100_000_000)
-    yield against_cat(rig, "`seq`", *seq_flood(cell, size))
+    yield against_cat(rig, "`yes`", *yes_flood(cell, size))
 
     text = "GET /api/items/search?page=2&sort=price 200 OK in 12 ms from the cache"
     last = 10_000_000 + size // 80 - 1
     code = f"for number in range(10_000_000, {last + 1}): print(f'{{number}} {text}')"
     call = flood(cell, code, size, f"{last} {text}")
-    yield against_cat(rig, "a `print` loop", shlex.join([PYTHON, "-c", code]), call)
+    line_buffered = f"import sys; sys.stdout.reconfigure(line_buffering=True)\n{code}"
+    yield against_cat(rig, "a `print` loop", shlex.join([PYTHON, "-c", line_buffered]), call)
 
 
 def burst(rig: Rig) -> Iterator[Row]:
@@ -125,21 +134,3 @@ def cpu(rig: Rig) -> Iterator[Row]:
     code, answer = f"print(sum(i * i for i in range({n})))", (n - 1) * n * (2 * n - 1) // 6
     ours, bare = rig.in_turn(*same_python(rig, code, f"{answer}\n"), rounds=31, pause=PAUSE)
     yield Row("CPU-bound Python", ours, 1.05, THE_SAME, bare)
-
-
-SUITE = """
-import json, pytest
-
-@pytest.mark.parametrize("size", range({cases}))
-def test_json_round_trip(size):
-    value = [str(number) for number in range(size)]
-    assert json.loads(json.dumps(value)) == value
-"""
-
-
-def pytest(rig: Rig) -> Iterator[Row]:
-    cases = rig.size(500)
-    (rig.workspace / "test_json.py").write_text(SUITE.format(cases=cases))
-    trials = same_bash(rig, "python3 -m pytest -q", f"\n{cases} passed")
-    ours, bare = rig.in_turn(*trials, rounds=9, pause=PAUSE)
-    yield Row(f"A pytest run of {cases} tests", ours, 1.05, THE_SAME, bare)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -13,14 +14,10 @@ COMMIT = "date +%N >>0/0.txt && git commit -am more"
 
 
 def new_repository(rig: Rig, files: int, refs: int) -> Path:
-    """Packed, as a clone is."""
     workspace = rig.new_workspace(files)
-    script = f"""cd "$1" && git init -q -b main && git add -A && git commit -qm first &&
-        seq {refs} | sed 's,.*,create refs/heads/topic/& main,' | git update-ref --stdin &&
-        git gc -q"""
-    for key, value in {"user.name": "Test", "user.email": "test@a.test", "gc.auto": "0"}.items():
-        rig.run("git", "config", "--global", key, value)
-    rig.run("sh", "-c", script, "sh", str(workspace))
+    script = f"""seq {refs} | sed 's,.*,create refs/heads/topic/& main,' | git update-ref --stdin &&
+        git pack-refs --all"""
+    rig.run("sh", "-c", script, cwd=workspace)
     return workspace
 
 
@@ -30,7 +27,7 @@ def commit_in(rig: Rig, files: int, refs: int) -> Row:
     confined(cell, "git status", "clean", language="bash")()
     await_quiet(cell.process.pid)
     commit = confined(cell, COMMIT, "1 file changed", language="bash")
-    bare = rig.bare("bash", "-c", f'cd "$0" && {COMMIT}', str(theirs), prints="1 file changed")
+    bare = rig.bare("bash", "-c", COMMIT, prints="1 file changed", cwd=theirs)
     samples, baseline = rig.in_turn(commit, bare, rounds=20, pause=5 * PAUSE)
 
     counts = {rig.run("git", "-C", str(at), "rev-list", "--count", "main") for at in (ours, theirs)}
@@ -58,7 +55,9 @@ def unused(rig: Rig) -> Iterator[Row]:
         )
 
     fresh, kept = echo(new_repository(rig, 1000, 100))
-    plain_fresh, plain_kept = echo(rig.new_workspace(1000))
+    plain = rig.new_workspace(1000)
+    shutil.rmtree(plain / ".git")
+    plain_fresh, plain_kept = echo(plain)
     for work, trials in {
         "`echo` in a fresh sandbox": (fresh, plain_fresh),
         "`print` in a session": (kept, plain_kept),

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterator
-from pathlib import Path
 
 from client import Codecell
-from measure import Row, Trial, ms_since, require
-from rig import PAUSE, Rig, confined, seq_flood, timed_code
+from measure import Row, Trial, require
+from rig import PAUSE, Rig, confined, yes_flood, timed_code
 from usage import await_quiet, cpu_ms, private_mb
 
 
@@ -79,26 +78,6 @@ def grow_code(rig: Rig) -> Iterator[Row]:
 
 def grow_output(rig: Rig) -> Iterator[Row]:
     cell, size = rig.serve(), rig.size(10_000_000)
-    (_, much), (_, little) = seq_flood(cell, 10 * size), seq_flood(cell, size)
+    (_, much), (_, little) = yes_flood(cell, 10 * size), yes_flood(cell, size)
     large, small = rig.in_turn(much, little, rounds=5, pause=PAUSE)
     yield Row(f"{10 * size / 1e6:g} MB of output", large, 10, f"{size / 1e6:g} MB", small)
-
-
-def first_call(rig: Rig, workspace: Path) -> Trial:
-    def trial() -> float:
-        start = time.perf_counter()
-        with rig.launch(workspace=workspace) as cell:
-            confined(cell, "cat 0/1.txt", "file 1\n", language="bash")()
-            elapsed = ms_since(start)
-            await_quiet(cell.process.pid)
-        return elapsed
-
-    return trial
-
-
-def grow_workspace(rig: Rig) -> Iterator[Row]:
-    files = rig.size(5_000)
-    trials = [first_call(rig, rig.new_workspace(count)) for count in (10 * files, files)]
-    large, small = rig.in_turn(*trials, rounds=3)
-    work = f"Restart to a first run answered, among {10 * files:,} files"
-    yield Row(work, large, 10, f"among {files:,}", small)

@@ -24,7 +24,8 @@ def serve(rig: Rig, runtime: str, workspace: Path | None = None) -> tuple[Codece
     profile = json.loads(Path(path).read_text()) if path else {}
     require(runtime in profile, f"pass WITH={runtime}")
     rig.env.update((name, os.environ[name]) for name in os.environ["TEST_PASS"].split())
-    return rig.serve("--profile", rig.new_profile(**profile), workspace=workspace), profile[runtime]
+    cell = rig.launch("--profile", rig.new_profile(**profile), workspace=workspace)
+    return rig.enter_context(cell), profile[runtime]
 
 
 def sandbox_of_session(rig: Rig, cell: Codecell) -> str:

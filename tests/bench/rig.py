@@ -4,31 +4,33 @@ from __future__ import annotations
 
 import itertools
 import json
+import shutil
 import subprocess
-import sys
 import time
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 from client import Codecell
+from home import PYTHON, WHEEL, write_wheel
 from measure import Trial, in_turn, ms_since, require
+from usage import await_quiet
 
-PYTHON = sys.executable  # on both sides
 PAUSE = 0.06  # seconds between fresh calls; a model takes far longer
 
 
 class Rig(ExitStack):
-    """An empty home and workspace. Whatever it starts ends with the `with` block."""
+    """Repositories in the home. Whatever it starts or makes ends with the `with` block."""
 
-    def __init__(self, root: Path, quick: bool) -> None:
+    def __init__(self, env: dict[str, str], quick: bool) -> None:
         super().__init__()
-        self.root, self.quick = root, quick
+        self.env, self.quick = env, quick
+        self.root, self.state = Path(env["HOME"], "src"), Path(env["HOME"], ".local/state")
+        for directory in (self.root, self.state):
+            directory.mkdir(parents=True)
+            self.callback(shutil.rmtree, directory)
         self.numbers = itertools.count()
         self.workspace = self.new_workspace()
-        (root / "home").mkdir()
-        path = f"{Path(PYTHON).parent}:/usr/bin:/bin"
-        self.env = {"HOME": str(root / "home"), "PATH": path, "LANG": "C.UTF-8"}
 
     def size(self, full: int) -> int:
         """How much work to do: a hundredth in a quick run."""
@@ -37,16 +39,22 @@ class Rig(ExitStack):
     def in_turn(self, *trials: Trial, rounds: int, pause: float = 0) -> list[list[float]]:
         return in_turn(trials, 1, 0) if self.quick else in_turn(trials, rounds, pause)
 
-    def new_workspace(self, files: int = 0) -> Path:
-        """Its files are 0/0.txt, 0/1.txt and so on, a hundred to a directory."""
+    def new_workspace(self, files: int = 0, contents: dict[str, str] | None = None) -> Path:
+        """A repository. The numbered files are 0/0.txt, 0/1.txt and so on, 100 to a directory."""
         workspace = self.root / f"workspace{next(self.numbers)}"
         workspace.mkdir()
-        for number in range(files):
-            directory = workspace / str(number // 100)
-            if number % 100 == 0:
-                directory.mkdir()
-            (directory / f"{number}.txt").write_text(f"file {number}\n")
+        write_wheel(workspace)
+        numbered = {f"{n // 100}/{n}.txt": f"file {n}\n" for n in range(files)}
+        for path, text in (numbered | (contents or {})).items():
+            (workspace / path).parent.mkdir(exist_ok=True)
+            (workspace / path).write_text(text)
+        self.commit(workspace)
         return workspace
+
+    def commit(self, workspace: Path) -> None:
+        """Packed, as a clone is."""
+        script = "git init -q -b main && git add -A && git commit -qm files && git gc -q"
+        self.run("sh", "-c", script, cwd=workspace)
 
     def new_profile(self, **settings: Any) -> str:
         path = self.root / f"profile{next(self.numbers)}.json"
@@ -58,22 +66,27 @@ class Rig(ExitStack):
         return Codecell("--python", PYTHON, *flags, cwd=workspace or self.workspace, env=self.env)
 
     def serve(self, *flags: str, workspace: Path | None = None) -> Codecell:
-        return self.enter_context(self.launch(*flags, workspace=workspace))
+        """One at rest, in whose sandbox a package has been installed."""
+        cell = self.enter_context(self.launch(*flags, workspace=workspace))
+        timed_code(cell, f"python3 -m pip install --no-index {WHEEL}", language="bash")
+        confined(cell, "import greeting; print(greeting.TEXT)", "hello")()
+        await_quiet(cell.process.pid)
+        return cell
 
-    def run(self, *command: str) -> str:
+    def run(self, *command: str, cwd: Path | None = None) -> str:
         """The output of an unconfined command."""
         # No timeout: with one, subprocess polls for the exit, which would slow the baseline.
         done = subprocess.run(
-            command, cwd=self.workspace, env=self.env, stdout=subprocess.PIPE, check=True
+            command, cwd=cwd or self.workspace, env=self.env, stdout=subprocess.PIPE, check=True
         )
         return done.stdout.decode()
 
-    def bare(self, *command: str, prints: str) -> Trial:
+    def bare(self, *command: str, prints: str, cwd: Path | None = None) -> Trial:
         """An unconfined command whose output must contain `prints`."""
 
         def trial() -> float:
             start = time.perf_counter()
-            output = self.run(*command)
+            output = self.run(*command, cwd=cwd)
             elapsed = ms_since(start)
             require(prints in output, f"{command[0]} printed {output!r}, not {prints!r}")
             return elapsed
@@ -120,9 +133,7 @@ def flood(cell: Codecell, code: str, size: int, last_line: str, **arguments: Any
     return trial
 
 
-def seq_flood(cell: Codecell, size: int) -> tuple[str, Trial]:
-    """A `seq` command that prints about `size` bytes, and its trial."""
-    first, lines = 10_000_000, size // 9
-    last = str(first + lines - 1)
-    command = f"seq {first} {last}"
-    return command, flood(cell, command, lines * 9, last, language="bash")
+def yes_flood(cell: Codecell, size: int) -> tuple[str, Trial]:
+    """A command that prints `size` bytes, and its trial."""
+    command = f"yes | head -c {size}"
+    return command, flood(cell, command, size, "y", language="bash")

@@ -6,11 +6,19 @@ import shutil
 from collections.abc import Iterator
 from typing import Any
 
-from calls import SUITE
 from measure import Row, require
 from rig import Rig, confined
 
 SPARE_PAUSE = 1.5  # seconds; long enough for gVisor's spare to be waiting
+
+SUITE = """
+import json, pytest
+
+@pytest.mark.parametrize("size", range({cases}))
+def test_json_round_trip(size):
+    value = [str(number) for number in range(size)]
+    assert json.loads(json.dumps(value)) == value
+"""
 
 
 def gvisor(rig: Rig) -> Iterator[Row]:

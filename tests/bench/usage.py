@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -25,9 +26,20 @@ def private_mb(pid: int) -> float:
 
 
 def await_quiet(pid: int) -> None:
-    """Waits, for 30 s at most, until background work such as the first snapshot is over."""
-    for _ in range(150):
+    """Waits, for a minute at most, until background work such as the first snapshot is over."""
+    for _ in range(300):
         before = cpu_ms(pid)
         time.sleep(0.2)
         if abs(cpu_ms(pid) - before) < 2:
             return
+
+
+def total_cpu_ms(pid: int) -> float:
+    """The same, and that of the children that it has waited for."""
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    return cpu_ms(pid) + (int(fields[13]) + int(fields[14])) * 1000 / os.sysconf("SC_CLK_TCK")
+
+
+def peak_mb(pid: int) -> float:
+    status = Path(f"/proc/{pid}/status").read_text()
+    return int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 1e6
