@@ -12,7 +12,6 @@ enum branch_verb {
 };
 
 /* As the tool and the command line spell them. */
-const char *branch_verb_name(enum branch_verb verb);
 bool branch_verb_parse(const char *name, enum branch_verb *ret);
 
 struct branch_summary {

@@ -21,11 +21,6 @@ static const char *const verbs[] = {
     [BRANCH_DISCARD] = "discard",
 };
 
-const char *branch_verb_name(enum branch_verb verb)
-{
-    return verbs[verb];
-}
-
 bool branch_verb_parse(const char *name, enum branch_verb *ret)
 {
     ARRAY_FOREACH(verb, verbs) {
@@ -101,7 +96,7 @@ static int open_named(struct branch_job *job, struct error *err)
     cleanup_free char *all = names.len ? strv_join(&names, ", ") : xstrdup("none");
     if (!name)
         return fail(err, -EINVAL, "%s needs the name of a branch. Branches now: %s",
-                    branch_verb_name(job->request.verb), all);
+                    verbs[job->request.verb], all);
     return fail(err, -ENOENT, "there is no branch %s. Branches now: %s", quoted(name).text, all);
 }
 

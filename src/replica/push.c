@@ -62,7 +62,8 @@ enum sync_view transfer_view_of(struct sync *sync, const char *path, const struc
                : SYNC_READ_ONLY;
 }
 
-void transfer_distrust(struct transfer *transfer, const char *path)
+/* Has the next push send the host's side of the path, and of all beneath it. */
+static void distrust(struct transfer *transfer, const char *path)
 {
     const struct pathmap *files = &transfer->sync.files;
     const struct sync_status *end = pathmap_beyond(files, path);
@@ -77,7 +78,7 @@ static void distrust_difference(struct transfer *transfer, const struct pathmap 
 {
     PATHMAP_FOREACH(bool, path, paths)
         if (!pathmap_find(others, pathmap_path(path)))
-            transfer_distrust(transfer, pathmap_path(path));
+            distrust(transfer, pathmap_path(path));
 }
 
 static void announce_roots(struct transfer *transfer)
@@ -138,7 +139,7 @@ void transfer_push(struct transfer *transfer)
         sync_send_changes(&transfer->sync, pathmap_path(at));
     pathmap_done(dirty);
     STRV_FOREACH(path, &transfer->unjudged)
-        transfer_distrust(transfer, path);
+        distrust(transfer, path);
     strv_done(&transfer->unjudged);
     transfer->status = await_answer(transfer, &transfer->error);
 }

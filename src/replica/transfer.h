@@ -46,6 +46,3 @@ const char *transfer_shown_path(const struct transfer *transfer, const char *pat
 
 /* Whether it lies in the workspace, and is protected or hidden. */
 bool transfer_guards(const struct transfer *transfer, const char *path, mode_t mode);
-
-/* Has the next push send the host's side of the path, and of all beneath it. */
-void transfer_distrust(struct transfer *transfer, const char *path);
