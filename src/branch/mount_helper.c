@@ -146,9 +146,9 @@ void mount_helper_free(struct mount_helper *helper)
     close(helper->socket);
 }
 
-int mount_helper_evict(int process)
+void mount_helper_evict(int process)
 {
-    return pidfd_signal(process, HELPER_EVICT_SIGNAL);
+    pidfd_signal(process, HELPER_EVICT_SIGNAL);
 }
 
 /* From here on, in the helper. */

@@ -25,4 +25,4 @@ int mount_helper_start(uv_loop_t *loop, const struct branches_options *options,
 void mount_helper_free(struct mount_helper *helper);
 
 /* Asks any mount helper, by its pidfd, to have its server let the branch go. */
-int mount_helper_evict(int process);
+void mount_helper_evict(int process);

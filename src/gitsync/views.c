@@ -107,17 +107,16 @@ void git_views_plan(const struct git_views *views, struct plan_inputs *inputs)
     inputs->git_view = views_can_commit(views) ? views->place.common : NULL;
 }
 
-bool git_views_request(struct git_views *views, const char *view, struct strv *request)
+void git_views_request(struct git_views *views, const char *view, struct strv *request)
 {
     cleanup_free char *path =
         xasprintf("%s/" GITSYNC_VIEWS "/%s", views->state, view ?: views->options.name);
 
     git_views_settle(views);
     if (!views->place.common || views->place.has_reftable)
-        return false;
+        return;
     path_make_dirs(path);
     view_request(views, view ?: views->options.name, request);
-    return true;
 }
 
 char *git_view_name(const char *branch, int64_t created)

@@ -46,9 +46,9 @@ uint64_t git_views_bytes(const struct git_views *views);
 /* A sentence on the repositories in which code cannot commit, or NULL if there are none. */
 const char *git_views_limitation(const struct git_views *views);
 
-/* The request for an undo, or for applying a branch's view. False if there is no repository. Sync
- * the workspace's tree first. */
-bool git_views_request(struct git_views *views, const char *view, struct strv *request);
+/* The request for an undo, or for applying a branch's view. It stays empty if there is no
+ * repository. Sync the workspace's tree first. */
+void git_views_request(struct git_views *views, const char *view, struct strv *request);
 
 /* The name of a branch's view, which the caller frees. */
 char *git_view_name(const char *branch, int64_t created);

@@ -120,30 +120,29 @@ static int copy_cache(const struct provider *provider, struct provision *provisi
 }
 
 /* Once and whole, or a package that code has removed would come back. */
-static int copy_environment(const struct provider *provider, struct provision *provision,
-                            int source)
+static void copy_environment(const struct provider *provider, struct provision *provision,
+                             int source)
 {
     cleanup_free char *place = xasprintf("%s-copy", provision->place), *above = path_parent(place);
     cleanup_fd int dir = seed_open_dir(provider->home, above);
     struct stat st;
 
     if (status_beneath(dir, path_name(place), &st) < 0)
-        return 0;
+        return;
     if (!st.st_mode) {
         if (!is_worth_copying(&provision->share, source))
-            return 0;
+            return;
         path_remove_tree(dir, "draft");
 
         cleanup_fd int draft = seed_open_child(dir, "draft");
         int r = draft < 0 ? draft : mirror(source, draft, place, &provider->hidden);
         if (r < 0 || renameat(dir, "draft", dir, path_name(place)) < 0) {
             path_remove_tree(dir, "draft");
-            return 0;
+            return;
         }
     }
     provision->share.view = path_join(provider->home_path, place);
     provision->share.means = MEANS_COPY;
-    return 0;
 }
 
 int provide(struct provider *provider, struct provision *provision)
@@ -155,7 +154,8 @@ int provide(struct provider *provider, struct provision *provision)
     if (provision->share.kind == SHARE_CACHE)
         return copy_cache(provider, provision, source);
     if (provision->share.kind == SHARE_ENVIRONMENT)
-        return copy_environment(provider, provision, source);
-    try_binding(provider, provision, source);
+        copy_environment(provider, provision, source);
+    else
+        try_binding(provider, provision, source);
     return 0;
 }

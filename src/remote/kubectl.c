@@ -91,15 +91,13 @@ int kubectl_read_line(struct kubectl_talk *talk, double ms, struct buf *line, st
     return 0;
 }
 
-bool kubectl_end_talk(struct kubectl_talk *talk, int grace_ms)
+void kubectl_end_talk(struct kubectl_talk *talk, int grace_ms)
 {
     if (!talk->child.pid)
-        return false;
+        return;
     close_fd(&talk->to);
-
-    int status = helper_reap(&talk->child, grace_ms);
+    helper_reap(&talk->child, grace_ms);
     close_fd(&talk->from);
     close_fd(&talk->errors);
     buf_done(&talk->received);
-    return status == 0;
 }

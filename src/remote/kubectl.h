@@ -29,5 +29,5 @@ int kubectl_begin_talk(struct kubectl_talk *talk, const char *const *words);
 /* Fails as helper_await() does, or with -EPIPE and what kubectl said if it has ended. */
 int kubectl_read_line(struct kubectl_talk *talk, double ms, struct buf *line, struct error *err);
 
-/* Closes its input, and gives it so long to exit. False if it did not, or failed. */
-bool kubectl_end_talk(struct kubectl_talk *talk, int grace_ms);
+/* Closes its input, and gives it so long to exit. */
+void kubectl_end_talk(struct kubectl_talk *talk, int grace_ms);
