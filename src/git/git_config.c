@@ -1,10 +1,10 @@
 #include "git/git_config.h"
 
 #include "base/beneath.h"
+#include "base/utf8.h"
 
 #include <ctype.h>
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define MAX_SECTION_BYTES (4 * KIB) /* which is copied for each key */
 
 static const char *parse_section(const char *at, struct buf *section)
@@ -64,7 +64,7 @@ void git_config_parse(const char *text, size_t len, git_config_fn *visit, void *
     for (size_t i = 0; i < len; i++)
         copy[i] = *(text[i] ? &text[i] : " ");
 
-    const char *at = after_prefix(copy, BYTE_ORDER_MARK) ?: copy;
+    const char *at = after_prefix(copy, UTF8_BYTE_ORDER_MARK) ?: copy;
     while (*(at += strspn(at, " \t\r\n"))) {
         size_t name_len = strspn(at, ALPHANUMERIC "-");
         const char *sign = at + name_len + strspn(at + name_len, " \t");

@@ -1,12 +1,12 @@
 #include "git/patterns.h"
 
 #include "base/path.h"
+#include "base/utf8.h"
 
 #include <fnmatch.h>
 #include <limits.h>
 
 #define MAX_PATTERNS 2000
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define SPECIAL "*?[\\"
 
 struct pattern {
@@ -46,7 +46,7 @@ bool patterns_add(struct patterns *patterns, const char *text)
 {
     cleanup_strv struct strv lines = { 0 };
 
-    strv_split(&lines, after_prefix(text, BYTE_ORDER_MARK) ?: text, "\n");
+    strv_split(&lines, after_prefix(text, UTF8_BYTE_ORDER_MARK) ?: text, "\n");
     STRV_FOREACH(line, &lines) {
         if (patterns->count == MAX_PATTERNS)
             return false;

@@ -5,7 +5,6 @@
 #include "base/path.h"
 
 #define MAX_REF_BYTES (64 * KIB)
-#define MAX_LIST_BYTES (128 * MIB)
 #define MAX_NAME_BYTES 1024
 
 /* Those of a worktree's own that say where it stands. In order. */
@@ -245,7 +244,7 @@ static void read_stash(const struct git_ref_files *files, struct git_refs *refs,
         git_refs_set(refs, GIT_STASH, tip ? GIT_BROKEN : NULL);
         return;
     }
-    read_file_beneath(files->common, GIT_STASH_LOG, MAX_LIST_BYTES, &log);
+    read_file_beneath(files->common, GIT_STASH_LOG, GIT_MAX_LIST_BYTES, &log);
     GIT_FOREACH_LINE(line, log.data) {
         if (strcspn(line, "\n") < 2 * skip || !begins_with_id(line + skip, files->id_len))
             continue;
@@ -299,8 +298,8 @@ int git_refs_read(const struct git_ref_files *files, struct git_refs *refs)
     read_heads(files, refs);
 
     int r = read_loose(files, "refs", &loose, &names_left);
-    if (r == 0 &&
-        (r = read_file_beneath(files->common, "packed-refs", MAX_LIST_BYTES, &packed)) == -ENOENT)
+    if (r == 0 && (r = read_file_beneath(files->common, "packed-refs", GIT_MAX_LIST_BYTES,
+                                         &packed)) == -ENOENT)
         r = 0;
     if (r == 0 && !git_refs_parse_packed(refs, &packed, files->id_len))
         r = refs->count > GIT_MAX_REFS ? -E2BIG : -EINVAL;

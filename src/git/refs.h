@@ -9,6 +9,7 @@
 #include "git/changes.h"
 
 #define GIT_MAX_REFS 500000
+#define GIT_MAX_LIST_BYTES (128 * MIB) /* of packed-refs, or the stash's log */
 #define GIT_STASH "refs/stash"
 #define GIT_STASH_LOG "logs/" GIT_STASH
 #define GIT_BROKEN "?" /* the value of a ref whose file holds neither */

@@ -1,7 +1,6 @@
 /* The private refs are kept packed, so that those which code moves are the only loose ones. */
 #include "gitsync/helper.h"
 
-#define MAX_PACKED_BYTES (128 * MIB)
 #define MAX_LOGS 200
 
 static bool is_packable(const struct git_change *change)
@@ -17,7 +16,7 @@ static int write_packed(struct git_helper *helper, const struct pathmap *changes
     cleanup_git_refs struct git_refs packed = { 0 };
     cleanup_buf struct buf text = { 0 };
 
-    read_file_beneath(files->common, "packed-refs", MAX_PACKED_BYTES, &text);
+    read_file_beneath(files->common, "packed-refs", GIT_MAX_LIST_BYTES, &text);
     git_refs_parse_packed(&packed, &text, files->id_len);
     PATHMAP_FOREACH(const struct git_change, change, changes)
         git_refs_set(&packed, pathmap_path(change), is_packable(change) ? change->new : NULL);

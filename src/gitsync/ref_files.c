@@ -5,7 +5,6 @@
 #include <time.h>
 
 #define PACKED "packed-refs"
-#define MAX_PACKED_BYTES (128 * MIB)
 #define FIXED_DEPTH 2 /* refs/heads and its like stay when they are empty */
 
 static struct git_id tip_of(const char *value)
@@ -21,7 +20,7 @@ static bool is_expected(const struct git_change *change, const char *present)
 
 static int read_packed(struct git_helper *helper, struct buf *text)
 {
-    int r = read_file_beneath(helper->real.files.common, PACKED, MAX_PACKED_BYTES, text);
+    int r = read_file_beneath(helper->real.files.common, PACKED, GIT_MAX_LIST_BYTES, text);
 
     return r < 0 && r != -ENOENT
                ? fail(&helper->err, -EAGAIN, "cannot read " PACKED ": %s", strerror(-r))

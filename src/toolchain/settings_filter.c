@@ -1,8 +1,9 @@
 /* Reads just enough of each format to know the key that a value has. */
 #include "toolchain/settings_filter.h"
 
+#include "base/utf8.h"
+
 #define BLANKS " \t"
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define MAX_DEPTH 16
 #define UNSURE "\n" /* the name of a parent beneath which nothing is kept */
 
@@ -273,7 +274,7 @@ void settings_filter(const char *format, const char *text, const cJSON *keys, st
     struct settings_reader reader = { keys, out, findings };
     cleanup_strv struct strv lines = { 0 };
 
-    strv_split(&lines, after_prefix(text, BYTE_ORDER_MARK) ?: text, "\r\n");
+    strv_split(&lines, after_prefix(text, UTF8_BYTE_ORDER_MARK) ?: text, "\r\n");
     if (streq(format, "whole"))
         add_name(&reader, text);
     else if (streq(format, "xml"))
