@@ -14,7 +14,6 @@
 struct walk {
     const struct branch_dir *dir;
     const struct branch_rules *rules;
-    int root;
     const struct proposal_scope *scope;
     size_t entries;
     struct proposal *proposal;
@@ -70,12 +69,12 @@ static bool are_identical(const struct walk *walk, const struct pair *pair)
         cleanup_buf struct buf ours = { 0 }, theirs = { 0 };
 
         return read_bytes_beneath(files, pair->path, S_IFLNK, PATH_MAX, &ours) == 0 &&
-               read_bytes_beneath(walk->root, pair->path, S_IFLNK, PATH_MAX, &theirs) == 0 &&
+               read_bytes_beneath(walk->scope->root, pair->path, S_IFLNK, PATH_MAX, &theirs) == 0 &&
                streq(ours.data, theirs.data);
     }
 
     cleanup_fd int ours = open_regular_beneath(files, pair->path);
-    cleanup_fd int theirs = open_regular_beneath(walk->root, pair->path);
+    cleanup_fd int theirs = open_regular_beneath(walk->scope->root, pair->path);
     return have_same_bytes(ours, theirs);
 }
 
@@ -108,7 +107,7 @@ static bool is_conflict(const struct walk *walk, const struct pair *pair,
 
     if (pair->has_base || walk->dir->kind == BRANCH_COPY)
         return pair->base.stamp != base_stamp(theirs) &&
-               !has_base_contents(pair, walk->root, theirs);
+               !has_base_contents(pair, walk->scope->root, theirs);
     return theirs->st_mode && !S_ISDIR(theirs->st_mode) &&
            MAX(timespec_us(theirs->st_ctim), above->moved) > above->since;
 }
@@ -120,13 +119,13 @@ static void add_missing_base(const struct walk *walk, const struct pair *pair,
 {
     struct base base = {
         .stamp = base_stamp(&pair->theirs),
-        .digest = base_digest(walk->root, pair->path, &pair->theirs),
+        .digest = base_digest(walk->scope->root, pair->path, &pair->theirs),
         .since = above->since,
         .noted = above->since,
     };
     struct stat now;
 
-    if (status_beneath(walk->root, pair->path, &now) == 0 && base_stamp(&now) == base.stamp)
+    if (status_beneath(walk->scope->root, pair->path, &now) == 0 && base_stamp(&now) == base.stamp)
         base_add(walk->dir->bases, pair->path, &base);
 }
 
@@ -183,7 +182,7 @@ static int cannot_read(struct walk *walk, const char *path, int r)
 static int read_pair(struct walk *walk, struct pair *pair)
 {
     int r = status_beneath(walk->dir->files, pair->path, &pair->ours)
-                ?: status_beneath(walk->root, pair->path, &pair->theirs);
+                ?: status_beneath(walk->scope->root, pair->path, &pair->theirs);
     mode_t mode = pair->ours.st_mode;
 
     if (mode && !is_file_or_link(mode) && !S_ISDIR(mode)) {
@@ -251,7 +250,7 @@ static int walk_dir(struct walk *walk, const struct pair *pair, const struct inh
     if (S_ISDIR(pair->ours.st_mode))
         r = list_beneath(walk->dir->files, pair->path, MAX_ENTRIES, &names);
     if (r == 0 && S_ISDIR(pair->theirs.st_mode) && may_have_removed)
-        r = list_beneath(walk->root, pair->path, MAX_ENTRIES, &names);
+        r = list_beneath(walk->scope->root, pair->path, MAX_ENTRIES, &names);
     if (r < 0)
         return cannot_read(walk, pair->path, r);
 
@@ -269,12 +268,7 @@ static int walk_dir(struct walk *walk, const struct pair *pair, const struct inh
 int proposal_find(const struct branch_dir *dir, const struct branch_rules *rules,
                   const struct proposal_scope *scope, struct proposal *proposal, struct error *err)
 {
-    struct walk walk = { .dir = dir,
-                         .rules = rules,
-                         .root = scope->root,
-                         .scope = scope,
-                         .proposal = proposal,
-                         .err = err };
+    struct walk walk = { dir, rules, scope, .proposal = proposal, .err = err };
     struct pair top = {
         .path = "", .ours.st_mode = S_IFDIR, .theirs.st_mode = S_IFDIR, .has_base = true
     };

@@ -63,8 +63,8 @@ int pod_create(struct pod *pod, struct error *err)
     return 0;
 }
 
-/* At once, even if its node is lost: no other pod will have its name. */
-static void delete_pod(struct pod *pod)
+/* It is deleted at once, even if its node is lost: no other pod will have its name. */
+void pod_start_over(struct pod *pod)
 {
     struct error ignored;
 
@@ -72,18 +72,12 @@ static void delete_pod(struct pod *pod)
         pod->may_exist = kubectl_run(KUBECTL("delete", "pod", pod->name, "--force", "--wait=false",
                                              "--ignore-not-found"),
                                      "", 0, NULL, &ignored) < 0;
-}
-
-void pod_start_over(struct pod *pod)
-{
-    delete_pod(pod);
     cJSON_Delete(take_ptr(pod->state));
 }
 
 void pod_done(struct pod *pod)
 {
-    delete_pod(pod);
-    cJSON_Delete(pod->state);
+    pod_start_over(pod);
     cJSON_Delete(pod->spec);
     free(pod->name);
 }
