@@ -2,9 +2,7 @@
 #include "branch/copy.h"
 #include "branch/internal.h"
 #include "branch/locks.h"
-#include "branch/overlay.h"
-
-#include <errno.h>
+#include "layer/overlay_fs.h"
 
 /* An unused branch stays open for the next call, unless the workspace changes first. */
 #define LINGER_MS 30000

@@ -1,7 +1,6 @@
 #include "cli/run_report.h"
 
 #include "base/fd.h"
-#include "base/path.h"
 #include "cli/app.h"
 #include "cli/cli.h"
 #include "output/sound.h"

@@ -2,8 +2,6 @@
 
 #include "sandbox/sandbox.h"
 
-#include <errno.h>
-
 /* Above the ports that the kernel hands out, and no well-known program's. */
 #define FIRST_PROXY_PORT 61080
 

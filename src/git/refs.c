@@ -1,7 +1,6 @@
 #include "git/refs.h"
 
 #include "base/beneath.h"
-#include "base/dir.h"
 #include "base/path.h"
 
 #define MAX_REF_BYTES (64 * KIB)

@@ -2,12 +2,12 @@
 #include "gitsync/helper.h"
 
 #include "base/dir.h"
-#include "base/hash.h"
 #include "base/procfs.h"
 #include "base/utf8.h"
 #include "git/gitdir.h"
 
 #include <grp.h>
+#include <inttypes.h>
 #include <linux/capability.h>
 #include <linux/securebits.h>
 #include <signal.h>

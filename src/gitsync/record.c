@@ -1,6 +1,5 @@
 #include "gitsync/record.h"
 
-#include "base/dir.h"
 #include "base/fd.h"
 #include "base/path.h"
 #include "base/utf8.h"

@@ -3,7 +3,7 @@
 
 #include "base/command.h"
 #include "base/path.h"
-#include "protocol/remote.h"
+#include "base/static_guest.h"
 #include "remote/container_mounts.h"
 #include "remote/remote_sandbox.h"
 #include "sandbox/plan_system.h"

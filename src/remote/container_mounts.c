@@ -3,8 +3,8 @@
 #include "base/beneath.h"
 #include "base/path.h"
 #include "base/pathmap.h"
+#include "base/static_guest.h"
 #include "base/utf8.h"
-#include "protocol/remote.h"
 #include "sandbox/runtime.h"
 
 #include <inttypes.h>

@@ -4,7 +4,7 @@
 #include "base/fd.h"
 #include "base/pidfd.h"
 #include "base/procfs.h"
-#include "protocol/remote.h"
+#include "base/static_guest.h"
 
 /* Anyone can copy a command line, but code can make no namespace to lead, and another user cannot
  * be this one. */

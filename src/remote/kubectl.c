@@ -3,8 +3,6 @@
 #include "base/clock.h"
 #include "base/fd.h"
 
-#include <sys/wait.h>
-
 #define RUN_MS 25000
 #define MAX_OUTPUT (4 * MIB)
 

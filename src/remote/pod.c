@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "base/embedded.h"
-#include "protocol/remote.h"
+#include "base/static_guest.h"
 #include "remote/kubectl.h"
 
 #include <errno.h>

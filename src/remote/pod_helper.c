@@ -1,5 +1,5 @@
 #include "base/clock.h"
-#include "protocol/remote.h"
+#include "base/static_guest.h"
 #include "remote/kubectl.h"
 #include "remote/pod_spec.h"
 #include "remote/policy_trial.h"

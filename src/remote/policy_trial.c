@@ -1,7 +1,7 @@
 #include "remote/policy_trial.h"
 
 #include "base/fd.h"
-#include "protocol/remote.h"
+#include "base/static_guest.h"
 #include "remote/kubectl.h"
 
 #define ANSWER_MS 20000
