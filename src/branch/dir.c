@@ -142,7 +142,6 @@ int branch_dir_prepare(struct branch_dir *dir, struct error *err)
     return open_parts(dir, err);
 }
 
-/* Whole or not at all. */
 int branch_dir_save(struct branch_dir *dir, const char *name, const void *bytes, size_t len,
                     struct error *err)
 {

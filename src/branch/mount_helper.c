@@ -90,7 +90,7 @@ int mount_helper_start(uv_loop_t *loop, const struct branches_options *options,
         return -errno;
 
     cleanup_fd int ours = pair[0], theirs = pair[1];
-    cleanup_fd int rules_file = memfd_with("fence", rules->data, rules->len);
+    cleanup_fd int rules_file = memfd_with("rules", rules->data, rules->len);
     if (rules_file < 0)
         return rules_file;
 

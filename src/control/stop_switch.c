@@ -124,7 +124,7 @@ int stop_switch_listen(uv_loop_t *loop, const char *dir, stop_switch_fn *on_stop
     cleanup_strv struct strv others = { 0 };
     char letters[9];
 
-    stop_switch_list(dir, &others);
+    stop_switch_list(dir, &others); /* which clears away the sockets of crashed servers */
     random_id(letters, sizeof letters);
     snprintf(stop_switch->name, sizeof stop_switch->name, "%d-%s", getpid(), letters);
 

@@ -75,8 +75,7 @@ const char *git_views_limitation(const struct git_views *views)
     }
     if ((has_own || has_nested) && runtime_of(views->options.profile)->traits.copies_files)
         return "git can only read in a pod, so add, commit and stash fail, the last without a "
-               "word. "
-               "Leave those to the user.";
+               "word. Leave those to the user.";
     if ((has_own || has_nested) && !profile_commits(views->options.profile))
         return "git can only read under this profile, so add, commit and stash fail, the last "
                "without a word. Leave those to the user.";

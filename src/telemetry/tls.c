@@ -7,8 +7,7 @@
 #include <poll.h>
 #include <pthread.h>
 
-/* OpenSSL is loaded only for HTTPS, which spares every start a millisecond. These functions are the
- * same in both versions of its binary interface that are tried. */
+/* These are the same in both versions of OpenSSL's binary interface that are tried. */
 #define OPENSSL_FUNCTIONS(F)                                                                       \
     F(OPENSSL_init_ssl)                                                                            \
     F(TLS_client_method)                                                                           \
