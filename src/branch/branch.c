@@ -37,7 +37,7 @@ static void drop_hold(struct branch *branch)
     if (--branch->holds > 0)
         return;
     /* One that is still opening goes on: a copy is worth finishing for the next call. */
-    if (!takes_holds(branch))
+    if (!takes_holds(branch) || (branch->state == BRANCH_OPEN && branch->is_behind))
         close_branch(branch);
     else if (branch->state == BRANCH_OPEN)
         timer_start(&branch->timer, branch->branches->loop, LINGER_MS, on_lingered, branch);
@@ -169,6 +169,16 @@ static struct branch *find_or_open(struct branches *branches, const char *name)
     if (start_helper(branch, &branch->why_ended) < 0)
         branch->state = BRANCH_ENDED;
     return branch;
+}
+
+bool branch_can_wait(const struct branches *branches, const char *name)
+{
+    const struct branch *branch;
+
+    LIST_FOREACH(branch, &branches->open, link)
+        if (branch->state == BRANCH_OPEN && !branch->is_behind && streq(branch->name, name))
+            return true;
+    return false;
 }
 
 void branch_acquire(struct branches *branches, const char *name, struct branch_hold *hold)

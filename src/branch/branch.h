@@ -18,7 +18,6 @@ struct branches_options {
     struct workspace *workspace;
     struct history *history;
     const struct profile *profile;
-    const struct identity *identity;
     bool forgoes_overlays;
 
     /* A branch is being applied or discarded, here or by another process: every sandbox on it must
@@ -49,6 +48,9 @@ struct branch_hold {
 
 /* Creates it on first use. The workspace's tree must have been synced. */
 void branch_acquire(struct branches *branches, const char *name, struct branch_hold *hold);
+
+/* Whether it is open and up to date, so that a sandbox may wait on it for a call. */
+bool branch_can_wait(const struct branches *branches, const char *name);
 
 /* Harmless on a hold that is zeroed, still waiting or has failed. */
 void branch_release(struct branch_hold *hold);

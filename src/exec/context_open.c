@@ -80,7 +80,6 @@ static void open_history(struct context *context)
                                                         .workspace = context->workspace,
                                                         .history = context->history,
                                                         .profile = context->profile,
-                                                        .identity = &context->identity,
                                                         .on_evict = context->on_evict,
                                                         .data = context->data,
                                                     });

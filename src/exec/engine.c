@@ -8,7 +8,7 @@
 
 struct engine {
     struct context *context;
-    struct spare spare;
+    struct spares spares;
     struct runner_options runners;
     struct sessions sessions;
     struct run_table table;
@@ -42,7 +42,7 @@ static void on_run_done(void *data, struct runner *runner, struct run *run)
         TAILQ_REMOVE(&engine->alone, run, queue_link);
     announce_end(engine, run);
     if (!run->refusal)
-        spare_replenish(&engine->spare);
+        spares_replenish(&engine->spares);
     /* After the reply: taking a sandbox down is no reason to keep the caller waiting. */
     if (was_alone) {
         runner_free(runner);
@@ -317,7 +317,10 @@ void engine_close_session(struct engine *engine, struct session *session)
 
 static void on_evict(void *data, const char *branch)
 {
-    end_selected(data, &(struct selector){ .branch = branch },
+    struct engine *engine = data;
+
+    spares_drop(&engine->spares, branch);
+    end_selected(engine, &(struct selector){ .branch = branch },
                  "The branch was applied or discarded.");
 }
 
@@ -325,7 +328,7 @@ static void on_stop(void *data)
 {
     struct engine *engine = data;
 
-    spare_drop(&engine->spare);
+    spares_drop(&engine->spares, NULL);
     end_selected(engine, &(struct selector){ 0 },
                  "A person stopped this run, and every session, with `codecell stop`. Ask them "
                  "before running it again.");
@@ -352,8 +355,8 @@ struct engine *engine_new(struct context *context)
     struct engine *engine = xnew(struct engine);
 
     engine->context = context;
-    engine->spare.context = context;
-    engine->runners = (struct runner_options){ context, &engine->spare, run_audit_new(context),
+    spares_init(&engine->spares, context);
+    engine->runners = (struct runner_options){ context, &engine->spares, run_audit_new(context),
                                                on_run_done, engine };
     context->on_stop = on_stop;
     context->on_evict = on_evict;
@@ -369,10 +372,10 @@ struct engine *engine_new(struct context *context)
 
 void engine_warm_up(struct engine *engine)
 {
-    if (engine->spare.is_wanted || engine->context->profile->workspace.mode == WORKSPACE_BRANCH)
+    if (engine->spares.are_wanted)
         return;
-    engine->spare.is_wanted = true;
-    spare_replenish(&engine->spare);
+    engine->spares.are_wanted = true;
+    spares_replenish(&engine->spares);
 }
 
 void engine_free(struct engine *engine)
@@ -383,7 +386,7 @@ void engine_free(struct engine *engine)
     TAILQ_FOREACH(run, &engine->alone, queue_link)
         runner_free(run->runner);
     sessions_done(&engine->sessions);
-    spare_done(&engine->spare);
+    spares_done(&engine->spares);
     /* What code planted in its last moment is still to be quarantined. */
     while (!LIST_EMPTY(&engine->context->activities))
         uv_run(engine->context->loop, UV_RUN_ONCE);

@@ -37,6 +37,8 @@ struct instance {
     enum instance_state state;
     enum instance_state reached; /* the last before INSTANCE_FAILED */
     bool is_awaited;
+    bool is_wary;  /* its interpreters were started without the home's packages */
+    bool is_ahead; /* on a branch that was opened for an earlier call */
     bool must_guard_again;
     bool must_push;        /* once for each time that it is awaited */
     bool has_stale_layers; /* which its next call must see to */
@@ -166,11 +168,16 @@ static void on_branch_open(struct branch_hold *hold, const char *why)
         give_up(instance, why);
 }
 
-static int await_branch(struct instance *instance)
+static int await_branch(struct instance *instance, struct error *err)
 {
     if (!instance->branch_name || instance->hold.branch)
         return 0;
-    if (!instance->hold.on_open) {
+    if (!instance->hold.awaited) {
+        instance->is_ahead &= !instance->is_awaited;
+        /* It would make the branch again if that had just been discarded. */
+        if (instance->is_ahead &&
+            !branch_can_wait(instance->context->branches, instance->branch_name))
+            return fail(err, -ESTALE, "its branch is not open");
         instance->hold.on_open = on_branch_open;
         if (traits_of(instance)->guards_at_start)
             branches_forgo_overlays(instance->context->branches);
@@ -194,7 +201,7 @@ static int start(struct instance *instance, struct error *err)
     static const struct sandbox_events events = { on_settled, on_frame, on_ended };
     struct context *context = instance->context;
 
-    int r = backend_prepare(context->backend, err) ?: await_branch(instance);
+    int r = backend_prepare(context->backend, err) ?: await_branch(instance, err);
     if (r == 0)
         r = context_plan(context, instance->hold.branch, &instance->plan, err);
     if (r < 0)
@@ -377,18 +384,29 @@ static uint64_t max_file_bytes(const struct instance *instance)
            context_largest_file(instance->context, instance->hold.branch);
 }
 
+/* Nothing that code wrote may run while no call is there to answer for it. */
+static bool must_be_wary(const struct instance *instance)
+{
+    return !instance->is_awaited && instance->context->home_has_packages;
+}
+
 /* Not before the guards are up: Python runs what it finds in its environment. */
 static void warm_up(struct instance *instance)
 {
     const struct context *context = instance->context;
     const struct buf *filter = &context->backend->filters.narrow;
     struct channel *channel = sandbox_channel(instance->sandbox);
+
+    /* Python can do without the user site for a while, but not without its environment. */
+    instance->is_wary = must_be_wary(instance);
+    bool starts_python = instance->python && !(instance->is_wary && context->python.environment);
     struct frame_prepare prepare = {
         .max_file_bytes = max_file_bytes(instance),
         .max_processes = sandbox_measure(instance->sandbox, MEASURE_PROCESS_RLIMIT),
-        .kernels = (instance->python ? 1U << KERNEL_PYTHON : 0) |
+        .kernels = (starts_python ? 1U << KERNEL_PYTHON : 0) |
                    (context->profile->sandbox.subprocesses ? 1U << KERNEL_BASH : 0),
         .has_tools = context->bridge.count,
+        .withholds_user_site = instance->is_wary,
     };
 
     if (may_start_with_code(context))
@@ -406,14 +424,16 @@ static void warm_up(struct instance *instance)
     channel_flush(channel);
 }
 
-/* Nothing that code wrote may run while no call is there to answer for it. And a spare that never
- * sleeps must not be a suspect for all that the user does. */
+/* The profile's variables may lead to the home's packages, as may an image's. And a spare that
+ * never sleeps must not be a suspect for all that the user does. */
 static bool must_stay_cold(const struct instance *instance)
 {
     bool never_sleeps = instance->plan.jail && !instance->plan.jail->fileless_pid;
+    const struct profile *profile = instance->context->profile;
 
-    return !instance->is_awaited && (instance->context->home_has_packages ||
-                                     (never_sleeps && may_start_with_code(instance->context)));
+    return (must_be_wary(instance) &&
+            (profile->env.set.len || profile->env.pass.len || profile->image)) ||
+           (!instance->is_awaited && never_sleeps && may_start_with_code(instance->context));
 }
 
 /* For when the sandbox is no longer what it should be, and cannot be made so. */
@@ -434,7 +454,7 @@ static bool retire_if_unfit(struct instance *instance)
     else if (instance->state < INSTANCE_USED &&
              instance->layer_generation != instance->context->python_layers.generation)
         start_over(instance, "an environment has a new layer");
-    else if (instance->state == INSTANCE_WARM && must_stay_cold(instance))
+    else if (instance->state == INSTANCE_WARM && must_be_wary(instance) && !instance->is_wary)
         start_over(instance, "the home has packages");
     else
         return false;
@@ -527,12 +547,25 @@ static bool is_out_of_date(struct instance *instance)
            !plan_is_current(&instance->plan);
 }
 
+static void reopen_branch(struct instance *instance)
+{
+    start_over(instance, "the workspace has changed under its branch");
+    git_view_release(take_ptr(instance->git_view));
+    branch_release(&instance->hold);
+    instance->waiter.branch = NULL;
+}
+
 static void on_context_current(struct context_waiter *waiter)
 {
     struct instance *instance = container_of(waiter, struct instance, waiter);
 
-    if (instance->sandbox && instance->state < INSTANCE_USED && is_out_of_date(instance))
-        start_over(instance, "Python, its packages or a mount have changed");
+    if (instance->sandbox && instance->state < INSTANCE_USED) {
+        if (instance->is_ahead &&
+            !branch_can_wait(instance->context->branches, instance->branch_name))
+            reopen_branch(instance);
+        else if (is_out_of_date(instance))
+            start_over(instance, "Python, its packages or a mount have changed");
+    }
     advance(instance);
 }
 
@@ -556,7 +589,7 @@ static void on_change(struct context_listener *listener)
         timer_start(&instance->timer, instance->context->loop, 0, on_next_turn, instance);
 }
 
-struct instance *instance_new(struct context *context, const char *branch,
+struct instance *instance_new(struct context *context, const char *branch, bool is_spare,
                               const struct instance_events *events, void *data)
 {
     struct instance *instance = xnew(struct instance);
@@ -565,6 +598,7 @@ struct instance *instance_new(struct context *context, const char *branch,
     instance->context = context;
     instance->id = state_new_id();
     instance->branch_name = xstrdup_or_null(branch);
+    instance->is_ahead = is_spare && branch;
     instance->listener.on_change = on_change;
     instance->waiter.on_current = on_context_current;
     instance_adopt(instance, events, data);
@@ -614,6 +648,13 @@ void instance_await(struct instance *instance)
 void instance_cancel_await(struct instance *instance)
 {
     instance->is_awaited = false;
+}
+
+void instance_refresh(struct instance *instance)
+{
+    if (instance->sandbox &&
+        instance->software_generation != instance->context->software_generation)
+        catch_up(instance);
 }
 
 bool instance_is_warm(const struct instance *instance)

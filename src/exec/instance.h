@@ -20,7 +20,7 @@ struct instance_events {
 };
 
 /* Starts it, on `branch` unless that is NULL. Failure comes through on_ended, from the loop. */
-struct instance *instance_new(struct context *context, const char *branch,
+struct instance *instance_new(struct context *context, const char *branch, bool is_spare,
                               const struct instance_events *events, void *data);
 
 /* Accepts NULL. */
@@ -32,6 +32,9 @@ void instance_adopt(struct instance *instance, const struct instance_events *eve
 /* Brings it up to date with the context, then calls on_ready: usually before returning. */
 void instance_await(struct instance *instance);
 void instance_cancel_await(struct instance *instance);
+
+/* Starts an unused one over now if packages have changed, so that its call need not. */
+void instance_refresh(struct instance *instance);
 
 /* Whether its interpreters have been started, even if it has failed since. */
 bool instance_is_warm(const struct instance *instance);

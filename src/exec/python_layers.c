@@ -287,9 +287,11 @@ bool python_layers_note_change(struct context *context, const char *path, bool e
 {
     const char *layer = path_within(path, LAYERS_DIR);
 
-    if (!layer || strcspn(layer, "/") < NAME_LEN || ends_with(path, ".pyc") ||
-        ends_with(path, "/.lock"))
+    if (!layer || strcspn(layer, "/") < NAME_LEN || ends_with(path, "/.lock"))
         return false;
+    /* Not worth a notice, though Python would run it. */
+    if (ends_with(path, ".pyc"))
+        return exists;
 
     cleanup_free char *name = xstrndup(layer, NAME_LEN);
     struct layer_state *state =

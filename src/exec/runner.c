@@ -678,7 +678,8 @@ static void await_instance(struct runner *runner)
     if (runner->state != RUNNER_AWAITING_INSTANCE)
         set_state(runner, RUNNER_AWAITING_INSTANCE);
     if (!runner->instance)
-        runner->instance = spare_take(runner->options->spare, runner->run->branch, &events, runner);
+        runner->instance =
+            spares_take(runner->options->spares, runner->run->branch, &events, runner);
     instance_await(runner->instance);
 }
 

@@ -13,7 +13,7 @@ typedef void runner_done_fn(void *data, struct runner *runner, struct run *run);
 /* The same for all of an engine's runners, and borrowed by each. */
 struct runner_options {
     struct context *context;
-    struct spare *spare;
+    struct spares *spares;
     struct run_audit *audit;
     runner_done_fn *on_done;
     void *data;

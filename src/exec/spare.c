@@ -3,63 +3,96 @@
 #define AFTER_REPLY_MS 2
 /* A quick run is over by then, and has had the cores to itself. */
 #define AFTER_TAKING_MS 25
+#define BRANCH_WAIT_MS 60000
 
 static void on_frame(maybe_unused void *data, maybe_unused const struct frame *frame)
 {
+}
+
+static void drop(void *data)
+{
+    struct spare *spare = data;
+
+    timer_stop(&spare->timer);
+    instance_free(take_ptr(spare->instance));
+    free(take_ptr(spare->branch));
 }
 
 /* Not replaced: the next call starts an instance of its own, and reports the cause if that fails
  * too. */
 static void on_ended(void *data, maybe_unused const char *why)
 {
-    struct spare *spare = data;
-
-    instance_free(take_ptr(spare->instance));
+    drop(data);
 }
 
 static void start(void *data)
 {
     static const struct instance_events events = { .on_frame = on_frame, .on_ended = on_ended };
     struct spare *spare = data;
+    struct context *context = spare->spares->context;
 
-    spare->instance = instance_new(spare->context, NULL, &events, spare);
+    if (spare->branch)
+        timer_start(&spare->timer, context->loop, BRANCH_WAIT_MS, drop, spare);
+    spare->instance = instance_new(context, spare->branch, true, &events, spare);
 }
 
 static void start_in(struct spare *spare, double ms)
 {
-    if (spare->is_wanted && !spare->instance)
-        timer_start(&spare->timer, spare->context->loop, ms, start, spare);
+    const struct spares *spares = spare->spares;
+    bool has_use = spare->branch || (spare == &spares->of_workspace &&
+                                     spares->context->profile->workspace.mode != WORKSPACE_BRANCH);
+
+    if (spare->instance)
+        instance_refresh(spare->instance);
+    else if (spares->are_wanted && has_use)
+        timer_start(&spare->timer, spares->context->loop, ms, start, spare);
 }
 
-void spare_replenish(struct spare *spare)
+void spares_replenish(struct spares *spares)
 {
-    start_in(spare, AFTER_REPLY_MS);
+    start_in(&spares->of_workspace, AFTER_REPLY_MS);
+    start_in(&spares->of_branch, AFTER_REPLY_MS);
 }
 
-struct instance *spare_take(struct spare *spare, const char *branch,
-                            const struct instance_events *events, void *data)
+struct instance *spares_take(struct spares *spares, const char *branch,
+                             const struct instance_events *events, void *data)
 {
-    if (branch)
-        return instance_new(spare->context, branch, events, data);
+    struct spare *spare = branch ? &spares->of_branch : &spares->of_workspace;
+
+    if (branch && !streq(branch, spare->branch ?: "")) {
+        drop(spare);
+        spare->branch = xstrdup(branch);
+    }
 
     struct instance *instance = take_ptr(spare->instance);
     if (instance)
         instance_adopt(instance, events, data);
     else
-        instance = instance_new(spare->context, NULL, events, data);
-    /* Calls that outpace the spare are better served by starting the next alongside. */
-    start_in(spare, instance_is_warm(instance) ? AFTER_TAKING_MS : 0);
+        instance = instance_new(spares->context, branch, false, events, data);
+    timer_stop(&spare->timer);
+    /* Calls that outpace the spare are better served by starting the next alongside. But a branch
+     * may not be open yet. */
+    if (!branch)
+        start_in(spare, instance_is_warm(instance) ? AFTER_TAKING_MS : 0);
     return instance;
 }
 
-void spare_drop(struct spare *spare)
+void spares_drop(struct spares *spares, const char *branch)
 {
-    timer_stop(&spare->timer);
-    instance_free(take_ptr(spare->instance));
+    if (!branch)
+        drop(&spares->of_workspace);
+    if (!branch || streq(branch, spares->of_branch.branch ?: ""))
+        drop(&spares->of_branch);
 }
 
-void spare_done(struct spare *spare)
+void spares_init(struct spares *spares, struct context *context)
 {
-    timer_done(&spare->timer);
-    instance_free(spare->instance);
+    *spares = (struct spares){ context, { spares }, { spares } };
+}
+
+void spares_done(struct spares *spares)
+{
+    spares_drop(spares, NULL);
+    timer_done(&spares->of_workspace.timer);
+    timer_done(&spares->of_branch.timer);
 }

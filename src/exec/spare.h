@@ -1,4 +1,4 @@
-/* The instance that is started ahead, so that a call finds its interpreter waiting. It is used
+/* The instances that are started ahead, so that a call finds its interpreter waiting. Each is used
  * once. */
 #pragma once
 
@@ -6,21 +6,28 @@
 #include "exec/instance.h"
 
 struct spare {
-    struct context *context;
+    struct spares *spares;
+    char *branch; /* or NULL */
     struct instance *instance;
     struct timer timer;
-    bool is_wanted; /* false where only one call will ever be made */
 };
 
-/* Starts one soon, if there is none; but not at once, when a reply may be on its way out. */
-void spare_replenish(struct spare *spare);
+struct spares {
+    struct context *context;
+    struct spare of_workspace;
+    struct spare of_branch; /* the last that was used, for a while */
+    bool are_wanted;        /* false where only one call will ever be made */
+};
 
-/* The spare if there is one, else a new instance. The caller owns it. A branch never has a spare,
- * which would keep it mounted while the workspace changed underneath. */
-struct instance *spare_take(struct spare *spare, const char *branch,
-                            const struct instance_events *events, void *data);
+/* Starts them soon, if there are none; but not at once, when a reply may be on its way out. */
+void spares_replenish(struct spares *spares);
 
-/* Ends it. The next call starts another. */
-void spare_drop(struct spare *spare);
+/* A spare if there is one, else a new instance. The caller owns it. */
+struct instance *spares_take(struct spares *spares, const char *branch,
+                             const struct instance_events *events, void *data);
 
-void spare_done(struct spare *spare);
+/* Ends that of the branch, or with NULL both. The next call starts another. */
+void spares_drop(struct spares *spares, const char *branch);
+
+void spares_init(struct spares *spares, struct context *context);
+void spares_done(struct spares *spares);

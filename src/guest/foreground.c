@@ -44,6 +44,7 @@ void foreground_prepare(struct foreground *foreground)
 
     /* Only the first Python preloads: a module may be what ended it. */
     strv_done(&foreground->settings.preload);
+    foreground->settings.limits.withholds_user_site = false;
 }
 
 static uint64_t microseconds(struct timeval time)

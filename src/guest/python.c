@@ -8,6 +8,9 @@
 
 static struct repl python = { .driver = DRIVER_NONE };
 
+/* See codecell_user_site.py. */
+static char no_user_site[] = "PYTHONUSERBASE=" GUEST_RUN_DIR "/none";
+
 static int start(const struct settings *settings, maybe_unused const struct run_spec *spec)
 {
     cleanup_strv struct strv argv = { 0 };
@@ -21,7 +24,11 @@ static int start(const struct settings *settings, maybe_unused const struct run_
     strv_add(&argv, settings->python, "-u", DRIVER);
     strv_add_all(&argv, &settings->preload);
 
-    struct spawn spawn = { .argv = (const char *const *)argv.items, .hold_interrupts = true };
+    struct spawn spawn = {
+        .argv = (const char *const *)argv.items,
+        .variable = settings->limits.withholds_user_site ? no_user_site : NULL,
+        .hold_interrupts = true,
+    };
     return spawn_install(".py") ?: driver_start(&python.driver, settings, spawn);
 }
 

@@ -92,9 +92,6 @@ static int confine(const struct settings *settings)
 static void set_environment(const struct settings *settings, char *variable)
 {
     clearenv();
-
-    /* Bytecode is checked against its source by the second, and a model edits faster than that. */
-    setenv("PYTHONDONTWRITEBYTECODE", "1", true);
     setenv("MPLBACKEND", "Agg", true);
     STRV_FOREACH(setting, &settings->env)
         putenv(setting);

@@ -104,10 +104,11 @@ enum run_kind {
 };
 
 struct frame_prepare {
-    uint64_t max_file_bytes; /* RLIMIT_FSIZE */
-    uint32_t max_processes;  /* RLIMIT_NPROC, or 0 */
-    uint32_t kernels;        /* a bit for each enum kernel worth starting ahead */
-    uint64_t has_tools;      /* of other MCP servers */
+    uint64_t max_file_bytes;      /* RLIMIT_FSIZE */
+    uint32_t max_processes;       /* RLIMIT_NPROC, or 0 */
+    uint32_t kernels;             /* a bit for each enum kernel worth starting ahead */
+    uint32_t has_tools;           /* of other MCP servers */
+    uint32_t withholds_user_site; /* from the first Python, until its run */
 };
 
 enum {

@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #define NODE_PROXY "/.codecell/node_proxy.cjs"
+#define PYTHON_SITE_DIR "/.codecell/site"
 
 static const char *const fixed[] = {
     "SHELL=/bin/bash",
@@ -209,6 +210,18 @@ static void add_tool_clients(struct plan *plan)
         prepend(&plan->env, *name, TOOL_CLIENTS_DIR, ":");
 }
 
+static void add_python_site(struct plan *plan, const struct python *python)
+{
+    plan_add_mount(plan, MOUNT_EMBEDDED, PYTHON_SITE_DIR "/sitecustomize.py",
+                   "src/sandbox/sitecustomize.py");
+    prepend(&plan->env, "PYTHONPATH", PYTHON_SITE_DIR, ":");
+    if (!python || !python->environment || python->is_conda)
+        return;
+    plan_add_mount(plan, MOUNT_EMBEDDED, PYTHON_SITE_DIR "/codecell_venv.py",
+                   "src/sandbox/codecell_venv.py");
+    put(&plan->env, xasprintf("CODECELL_VENV=%s", python->environment));
+}
+
 void environment_build(struct plan *plan, const struct plan_inputs *inputs)
 {
     const char *home = streq(plan->home, SANDBOX_HOME) ? SANDBOX_HOME : path_home_alias();
@@ -222,6 +235,9 @@ void environment_build(struct plan *plan, const struct plan_inputs *inputs)
     strv_addf(env, "USER=%s", plan_user_name());
     strv_addf(env, "LOGNAME=%s", plan_user_name());
     strv_addf(env, "npm_config_prefix=%s/.local", home);
+    /* See sitecustomize.py. An environment that code has cached in cannot be started ahead. */
+    strv_addf(env, "PYTHONDONTWRITEBYTECODE=recent%s",
+              inputs->home_has_packages ? "" : ",packages");
     if (getenv("TZ"))
         strv_addf(env, "TZ=%s", getenv("TZ"));
     STRV_FOREACH(entry, &inputs->toolchains->env)
@@ -247,9 +263,5 @@ void environment_build(struct plan *plan, const struct plan_inputs *inputs)
     }
     if (profile_tool_servers(inputs->profile))
         add_tool_clients(plan);
-    /* See sitecustomize.py. */
-    if (python && python->environment && !python->is_conda) {
-        prepend(env, "PYTHONPATH", ENVIRONMENT_SITE_DIR, ":");
-        put(env, xasprintf("CODECELL_VENV=%s", python->environment));
-    }
+    add_python_site(plan, python);
 }

@@ -4,9 +4,6 @@
 
 #include "sandbox/plan.h"
 
-/* For a virtual environment, the plan must put sitecustomize.py in this directory. */
-#define ENVIRONMENT_SITE_DIR "/.codecell/site"
-
 /* Whether code could start this program, named as on a command line. */
 bool environment_has_program(const struct toolchains *toolchains, const char *name);
 

@@ -98,11 +98,8 @@ static int add_python(struct plan *plan, const struct plan_inputs *inputs, struc
     } else if (!python->environment) {
         add_python_command(plan, "python", python);
         add_python_command(plan, "python3", python);
-    } else if (!python->is_conda) {
-        plan_add_mount(plan, MOUNT_EMBEDDED, ENVIRONMENT_SITE_DIR "/sitecustomize.py",
-                       "src/sandbox/sitecustomize.py");
-        if (inputs->python_has_layer && inputs->home_has_packages)
-            add_kept_packages(plan, inputs);
+    } else if (!python->is_conda && inputs->python_has_layer && inputs->home_has_packages) {
+        add_kept_packages(plan, inputs);
     }
     return 0;
 }

@@ -53,7 +53,7 @@ class Rig(ExitStack):
 
     def commit(self, workspace: Path) -> None:
         """Packed, as a clone is."""
-        script = "git init -q -b main && git add -A && git commit -qm files && git gc -q"
+        script = "git -c init.defaultBranch=main init -q && git add -A && git commit -qm files && git gc -q"
         self.run("sh", "-c", script, cwd=workspace)
 
     def new_profile(self, **settings: Any) -> str:
@@ -135,5 +135,5 @@ def flood(cell: Codecell, code: str, size: int, last_line: str, **arguments: Any
 
 def yes_flood(cell: Codecell, size: int) -> tuple[str, Trial]:
     """A command that prints `size` bytes, and its trial."""
-    command = f"yes | head -c {size}"
+    command = f"head -c {size} < <(yes)"
     return command, flood(cell, command, size, "y", language="bash")

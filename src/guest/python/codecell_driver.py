@@ -262,6 +262,11 @@ def run(size: int, name: str, namespace: "dict[str, Any]", keep: "Callable[[obje
     return status
 
 
+def first_packages() -> int:
+    found = (i for i, entry in enumerate(LIBRARY_PATH) if entry.endswith("-packages"))
+    return next(found, len(LIBRARY_PATH))
+
+
 def add_user_site() -> None:
     """Python leaves it out if it is missing, which would hide what pip is yet to put there."""
     user_site = site.USER_SITE
@@ -270,8 +275,7 @@ def add_user_site() -> None:
             os.makedirs(user_site, exist_ok=True)
         except OSError:
             return
-        others = [i for i, entry in enumerate(LIBRARY_PATH) if entry.endswith("-packages")]
-        LIBRARY_PATH.insert(others[0] if others else len(LIBRARY_PATH), user_site)
+        LIBRARY_PATH.insert(first_packages(), user_site)
 
 
 def renew_main() -> None:
@@ -291,16 +295,18 @@ def prepare() -> None:
     os.system = system
     vars(builtins)["display"] = display
 
-    add_user_site()
+    lacks_user_site = os.environ.get("PYTHONUSERBASE") == RUN_DIR + "/none"
+    if not lacks_user_site:
+        add_user_site()
     sys.path[:] = LIBRARY_PATH
     to_preload, sys.argv[:] = sys.argv[1:], ["-c"]
     sys.modules["codecell_driver"] = sys.modules["__main__"]
     sys.meta_path.insert(0, Finder)
     for name in ADAPTERS.keys() & sys.modules.keys():
         adapt(name, sys.modules[name])
-    if to_preload:
+    if to_preload or lacks_user_site:
         renew_main()
-        helper("preload").preload(to_preload)
+        helper("preload").preload(to_preload, helper("user_site") if lacks_user_site else None)
     sys.path.insert(0, "")
 
     # What exists by now is spared the collections that make up most of an exit. The code's module

@@ -12,6 +12,10 @@ import sys
 
 import codecell_driver as driver
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
 # Code that holds one of these may be changing what an import finds, or what it does.
 TELLTALES = (
     b"environ",
@@ -73,9 +77,14 @@ class Preloader:
         self.pipes = [os.dup(fd) for fd in range(3)]  # the first run's
         self.begun: list[str] = []
         self.failed: list[str] = []
+        self.missing: set[str] = set()
         self.loading = ""
         paths = [*driver.LIBRARY_PATH, *(os.path.expanduser(path) for path in SETTINGS)]
         self.stamps = {path: stamp(path) for path in paths}
+
+    def find_spec(self, name: str, *_: object) -> None:
+        """As the last of the finders, it hears of what no other has."""
+        self.missing.add(name)
 
     def mute(self) -> None:
         nothing = os.open(os.devnull, os.O_RDWR)
@@ -152,16 +161,25 @@ class Preloader:
                     self.stamps[path] = stamp(path)
 
 
-def preload(modules: list[str]) -> None:
-    """Returns once the first request has come, leaving it to be read."""
+def preload(modules: list[str], user_site: "Any") -> None:
+    """Returns once the first request has come, leaving it to be read. `user_site` is that helper,
+    if the user site is yet to be added."""
     preloader = Preloader()
     preloader.mute()
     preloader.listen(True)
+    sys.meta_path.append(preloader)
     for module in modules:
         preloader.load(module)
+    sys.meta_path.remove(preloader)
     preloader.listen(False)
     preloader.watch_sources()
+    sought = preloader.missing | sys.modules.keys()
     request = peek(0)
-    if request and preloader.begun and not preloader.suits(request):
+    if request and (
+        (preloader.begun and not preloader.suits(request))
+        or (user_site and user_site.would_have_mattered(sought, bool(preloader.begun)))
+    ):
         preloader.start_again()
     preloader.unmute()
+    if request and user_site:
+        user_site.add()
