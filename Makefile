@@ -7,8 +7,9 @@ PKG_CONFIG ?= pkg-config
 PYTHON ?= /usr/bin/python3
 
 # Of libssl only the headers are needed: it is loaded when a collector is reached over HTTPS.
-LIBRARIES := libcjson libmd libbsd libseccomp libuv
-LIBRARY_PACKAGES := libc6-dev libcjson-dev libbsd-dev libmd-dev libseccomp-dev libuv1-dev libssl-dev
+LIBRARIES := libcjson libmd libbsd libseccomp libuv zlib
+LIBRARY_PACKAGES := libc6-dev libcjson-dev libbsd-dev libmd-dev libseccomp-dev libuv1-dev libssl-dev \
+	zlib1g-dev
 PACKAGES := gcc pkg-config $(LIBRARY_PACKAGES) bubblewrap git python3
 
 # These ask tools that `make deps` may have yet to install, so each is worked out on first use.

@@ -4,9 +4,13 @@
 
 DIR *dir_open(int dir, const char *path)
 {
-    /* By name rather than as ".", which would take the right to search it as well. */
-    cleanup_fd int fd =
-        openat(dir, *path ? path : fd_path(dir).text, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    const int flags = O_RDONLY | O_DIRECTORY | O_CLOEXEC;
+    cleanup_fd int fd = openat(dir, *path ? path : ".", flags);
+
+    /* "." takes the right to search it as well. */
+    if (fd < 0 && !*path)
+        fd = open(fd_path(dir).text, flags);
+
     DIR *stream = fd < 0 ? NULL : fdopendir(fd);
 
     if (stream)

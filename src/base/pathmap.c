@@ -2,7 +2,7 @@
 
 struct pathmap_node {
     RB_ENTRY(pathmap_node) link;
-    const char *path; /* follows the value */
+    uint32_t value_size, path_len; /* the path follows the value */
     uint64_t value[];
 };
 
@@ -11,20 +11,44 @@ static int rank(char byte)
     return byte == '\0' ? 0 : byte == '/' ? 1 : (unsigned char)byte + 1;
 }
 
-static int compare(const struct pathmap_node *a, const struct pathmap_node *b)
+static const char *path_of(const struct pathmap_node *node)
 {
-    size_t at = 0;
-
-    while (a->path[at] && a->path[at] == b->path[at])
-        at++;
-    return rank(a->path[at]) - rank(b->path[at]);
+    return (const char *)node->value + node->value_size;
 }
 
-RB_GENERATE_INTERNAL(pathmap_nodes, pathmap_node, link, compare, maybe_unused static)
-
-static struct pathmap_nodes *nodes_of(const struct pathmap *map)
+/* Paths in one map have much in common, which is passed over a word at a time. */
+static int compare(const char *path, size_t len, const struct pathmap_node *node)
 {
-    return (struct pathmap_nodes *)&map->nodes;
+    const char *other = path_of(node);
+    size_t at = 0;
+
+    for (len = MIN(len, node->path_len); at + 8 <= len && memcmp(path + at, other + at, 8) == 0;)
+        at += 8;
+    while (at < len && path[at] == other[at])
+        at++;
+    return rank(path[at]) - rank(other[at]);
+}
+
+static int compare_nodes(const struct pathmap_node *a, const struct pathmap_node *b)
+{
+    return compare(path_of(a), a->path_len, b);
+}
+
+RB_GENERATE_INTERNAL(pathmap_nodes, pathmap_node, link, compare_nodes, maybe_unused static)
+
+/* The node of that path, or else that beneath which it would go, on the side that `order` gives. */
+static struct pathmap_node *descend(const struct pathmap *map, const char *path, int *order)
+{
+    struct pathmap_node *node = map->last;
+    size_t len = strlen(path);
+
+    /* Large maps are mostly filled in order. */
+    if (!node || (*order = compare(path, len, node)) >= 0)
+        return node;
+    for (struct pathmap_node *next = RB_ROOT(&map->nodes); next && *order;
+         next = *order < 0 ? RB_LEFT(node, link) : RB_RIGHT(node, link))
+        *order = compare(path, len, node = next);
+    return node;
 }
 
 static struct pathmap_node *node_of(const void *value)
@@ -54,42 +78,56 @@ void pathmap_done(struct pathmap *map)
 
 void *pathmap_put_sized(struct pathmap *map, const char *path, size_t size)
 {
-    void *value = pathmap_find(map, path);
-    if (value)
-        return value;
+    int order = 1;
+    struct pathmap_node *parent = descend(map, path, &order);
+    if (order == 0)
+        return parent->value;
 
-    size_t path_size = strlen(path) + 1;
-    struct pathmap_node *node = xcalloc(1, sizeof *node + size + path_size);
-    node->path = memcpy((char *)node->value + size, path, path_size);
-    RB_INSERT(pathmap_nodes, &map->nodes, node);
+    size_t len = strlen(path);
+    struct pathmap_node *node = xcalloc(1, sizeof *node + size + len + 1);
+    node->value_size = size;
+    node->path_len = len;
+    memcpy((char *)node->value + size, path, len + 1);
+    RB_SET(node, parent, link);
+    *(!parent     ? &RB_ROOT(&map->nodes)
+      : order < 0 ? &RB_LEFT(parent, link)
+                  : &RB_RIGHT(parent, link)) = node;
+    pathmap_nodes_RB_INSERT_COLOR(&map->nodes, node);
+    if (parent == map->last && order > 0)
+        map->last = node;
     map->count++;
     return node->value;
 }
 
 void pathmap_remove(struct pathmap *map, void *value)
 {
+    if (node_of(value) == map->last)
+        map->last = RB_PREV(pathmap_nodes, NULL, map->last);
     free(RB_REMOVE(pathmap_nodes, &map->nodes, node_of(value)));
     map->count--;
 }
 
 const char *pathmap_path(const void *value)
 {
-    return node_of(value)->path;
+    return path_of(node_of(value));
 }
 
 void *pathmap_find(const struct pathmap *map, const char *path)
 {
-    return value_of(RB_FIND(pathmap_nodes, nodes_of(map), &(struct pathmap_node){ .path = path }));
+    int order = 1;
+    struct pathmap_node *node = descend(map, path, &order);
+
+    return order == 0 ? node->value : NULL;
 }
 
 void *pathmap_first(const struct pathmap *map)
 {
-    return value_of(RB_MIN(pathmap_nodes, nodes_of(map)));
+    return value_of(RB_MIN(pathmap_nodes, (struct pathmap_nodes *)&map->nodes));
 }
 
 void *pathmap_last(const struct pathmap *map)
 {
-    return value_of(RB_MAX(pathmap_nodes, nodes_of(map)));
+    return value_of(map->last);
 }
 
 void *pathmap_next(const void *value)
@@ -104,7 +142,10 @@ void *pathmap_previous(const void *value)
 
 void *pathmap_from(const struct pathmap *map, const char *path)
 {
-    return value_of(RB_NFIND(pathmap_nodes, nodes_of(map), &(struct pathmap_node){ .path = path }));
+    int order = 0;
+    struct pathmap_node *node = descend(map, path, &order);
+
+    return value_of(order > 0 ? RB_NEXT(pathmap_nodes, NULL, node) : node);
 }
 
 void *pathmap_beyond(const struct pathmap *map, const char *path)

@@ -8,6 +8,7 @@
 
 struct pathmap {
     RB_HEAD(pathmap_nodes, pathmap_node) nodes;
+    struct pathmap_node *last;
     size_t count;
 };
 

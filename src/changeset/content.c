@@ -3,14 +3,18 @@
 #include "base/beneath.h"
 
 #include <inttypes.h>
-#include <sha1.h>
 
 static const char digits[] = "0123456789abcdef";
+
+int oid_compare(const void *a, const void *b)
+{
+    return memcmp(a, b, sizeof(struct oid));
+}
 
 bool content_equal(const struct content *a, const struct content *b)
 {
     return a->mode == b->mode && a->skip == b->skip && a->size == b->size &&
-           memcmp(&a->oid, &b->oid, sizeof a->oid) == 0;
+           oid_compare(&a->oid, &b->oid) == 0;
 }
 
 bool content_is_alike(const struct content *a, const struct content *b)
@@ -67,7 +71,7 @@ bool oid_parse(const char *text, struct oid *ret)
     return true;
 }
 
-static void begin_blob(SHA1_CTX *hash, uint64_t size)
+void blob_begin(SHA1_CTX *hash, uint64_t size)
 {
     char header[32];
     int len = snprintf(header, sizeof header, "blob %" PRIu64, size);
@@ -81,7 +85,7 @@ struct oid oid_of(const void *bytes, size_t len)
     SHA1_CTX hash;
     struct oid oid;
 
-    begin_blob(&hash, len);
+    blob_begin(&hash, len);
     SHA1Update(&hash, bytes, len);
     SHA1Final(oid.bytes, &hash);
     return oid;
@@ -93,7 +97,7 @@ int blob_copy(int from, uint64_t size, FILE *to, struct oid *ret)
     SHA1_CTX hash;
     int r = 0;
 
-    begin_blob(&hash, size);
+    blob_begin(&hash, size);
     while (size > 0 && !(to && ferror(to))) {
         size_t wanted = MIN(size, sizeof chunk);
         ssize_t got = r < 0 ? 0 : TEMP_FAILURE_RETRY(read(from, chunk, wanted));

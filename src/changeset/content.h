@@ -4,6 +4,7 @@
 #include "base/buf.h"
 #include "index/tree.h"
 
+#include <sha1.h>
 #include <stdio.h>
 #include <sys/stat.h>
 
@@ -58,7 +59,11 @@ struct oid_text {
 /* Reads 40 digits. */
 bool oid_parse(const char *text, struct oid *ret);
 
+int oid_compare(const void *a, const void *b);
 struct oid oid_of(const void *bytes, size_t len);
+
+/* The bytes are to follow. */
+void blob_begin(SHA1_CTX *hash, uint64_t size);
 
 /* Reads `size` bytes, and names them. Unless `to` is NULL it gets exactly the bytes that are named,
  * even if the source fails or ends early: zeros then make up the rest, and it returns -EIO. Errors

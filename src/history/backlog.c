@@ -2,6 +2,7 @@
 
 #include "base/beneath.h"
 #include "base/open_files.h"
+#include "history/raw_pack.h"
 #include "history/room.h"
 
 #define SMALL_FILE (64 * KIB)
@@ -140,7 +141,7 @@ static bool is_intact(const struct backlog *backlog, const struct version *versi
 
     if (now.inode != then->inode || now.size != then->size || now.mtime_ns != then->mtime_ns)
         return false;
-    return now.ctime_stamp == then->ctime_stamp || timespec_ns(st->st_ctim) <= version->seen_ns ||
+    return now.ctime_ns == then->ctime_ns || now.ctime_ns <= version->seen_ns ||
            (version->pin >= 0 && status_beneath(backlog->root, version->path, &named) == 0 &&
             (named.st_ino != now.inode || now.mode != then->mode));
 }
@@ -166,6 +167,13 @@ static bool has_room(struct backlog *backlog, enum file_class class, uint64_t si
     return !backlog->is_full;
 }
 
+static void note_saving(struct backlog *backlog, const struct version *version, int fd)
+{
+    if (version->status.size > SMALL_FILE && !class_is_source(version->class) &&
+        (version->by_host || file_is_being_written(fd)))
+        count_save(backlog, version->path, version->status.size);
+}
+
 static int store(struct backlog *backlog, const struct version *version, int fd, struct oid *ret)
 {
     uint64_t size = version->status.size;
@@ -177,34 +185,117 @@ static int store(struct backlog *backlog, const struct version *version, int fd,
         return 0;
     if (lseek(fd, 0, SEEK_SET) < 0)
         return -errno;
-    if (size > SMALL_FILE && !class_is_source(version->class) &&
-        (version->by_host || file_is_being_written(fd)))
-        count_save(backlog, version->path, size);
+    note_saving(backlog, version, fd);
     return object_store_add_file(backlog->store, fd, size, ret);
 }
 
-static void read_version(struct backlog *backlog, const struct version *version, bool ignores_room)
+static int open_bytes(const struct backlog *backlog, const struct version *version, struct stat *st)
+{
+    return version->pin >= 0 && fstat(version->pin, st) == 0
+               ? reopen_regular(version->pin)
+               : open_bytes_beneath(backlog->root, version->path, st);
+}
+
+/* -1 if it is not to be saved. `ret` gets all but the name of its bytes. */
+static int open_version(struct backlog *backlog, const struct version *version, uint64_t room,
+                        struct stat_cache_entry *ret)
 {
     struct stat st = { 0 };
 
     if (!is_needed(backlog, version))
-        return;
+        return -1;
 
-    cleanup_fd int fd = version->pin >= 0 && fstat(version->pin, &st) == 0
-                            ? reopen_regular(version->pin)
-                            : open_bytes_beneath(backlog->root, version->path, &st);
-    struct stat_cache_entry saved = { { version->status.size, .mode = version->status.mode },
+    cleanup_fd int fd = open_bytes(backlog, version, &st);
+    *ret = (struct stat_cache_entry){ { version->status.size, .mode = version->status.mode },
                                       trusted_stamp(&st) };
     if (fd == -EACCES || fd == -EPERM || (fd >= 0 && !is_readable(backlog, st.st_mode, st.st_uid)))
         skip(backlog, version, SKIP_UNREADABLE);
     else if (fd < 0 || !is_intact(backlog, version, &st))
-        return;
-    else if (!ignores_room && is_present(backlog, version) &&
-             !has_room(backlog, version->class, saved.content.size, 0))
+        return -1;
+    else if (is_present(backlog, version) && !has_room(backlog, version->class, room, 0))
         skip(backlog, version, SKIP_NO_ROOM);
-    else if (store(backlog, version, fd, &saved.content.oid) == 0 &&
-             (S_ISLNK(st.st_mode) || (fstat(fd, &st) == 0 && is_intact(backlog, version, &st))))
+    else
+        return take_fd(&fd);
+    return -1;
+}
+
+static bool is_still_intact(const struct backlog *backlog, const struct version *version, int fd)
+{
+    struct stat st;
+
+    return S_ISLNK(version->status.mode) ||
+           (fstat(fd, &st) == 0 && is_intact(backlog, version, &st));
+}
+
+static void read_version(struct backlog *backlog, const struct version *version, bool ignores_room)
+{
+    struct stat_cache_entry saved;
+    cleanup_fd int fd =
+        open_version(backlog, version, ignores_room ? 0 : version->status.size, &saved);
+
+    if (fd >= 0 && store(backlog, version, fd, &saved.content.oid) == 0 &&
+        is_still_intact(backlog, version, fd))
         resolve(backlog, version, &saved);
+}
+
+/* What a build leaves: large files among its output, and binary ones that code wrote elsewhere.
+ * These come in bulk and are the first to be pruned, so they are not worth compressing. */
+static bool is_bulk(const struct backlog *backlog, const struct version *version)
+{
+    char start[4 * KIB];
+    struct stat st;
+
+    if (version->status.size <= SMALL_FILE || version->is_resting)
+        return false;
+    if (version->class != CLASS_DATA || !version->by_run)
+        return version->class == CLASS_OUTPUT;
+
+    cleanup_fd int fd = open_bytes(backlog, version, &st);
+    return read(fd, start, sizeof start) == sizeof start && memchr(start, '\0', sizeof start);
+}
+
+/* Saves the next few, which are bulk. `ret_count` says how many it has taken on, even if it fails.
+ */
+static int read_bulk(struct backlog *backlog, const atomic_bool *yields, size_t *ret_count)
+{
+    struct raw_pack *pack = raw_pack_new(backlog->store->repository.dir, yields);
+    struct bulk_file {
+        const struct version *version;
+        struct raw_file *raw;
+        struct stat_cache_entry saved;
+    } files[RAW_PACK_MAX_FILES], *end = files;
+    uint64_t bytes = 0;
+
+    for (*ret_count = 0; *ret_count < backlog->count && !raw_pack_is_full(pack); ++*ret_count) {
+        const struct version *version = &backlog->versions[backlog->count - 1 - *ret_count];
+
+        if (*ret_count > 0 && !is_bulk(backlog, version))
+            break;
+
+        int fd = open_version(backlog, version, bytes + version->status.size, &end->saved);
+        if (fd < 0)
+            continue;
+        bytes += version->status.size;
+        end->version = version;
+        end++->raw = raw_pack_add(pack, fd, version->status.size);
+    }
+
+    int r = raw_pack_hash(pack);
+    for (struct bulk_file *file = files; r == 0 && file < end; file++) {
+        file->saved.content.oid = file->raw->oid;
+        if (!is_still_intact(backlog, file->version, file->raw->fd))
+            file->version = NULL;
+        if (!file->version || object_store_has(backlog->store, &file->raw->oid))
+            close_fd(&file->raw->fd);
+        else
+            note_saving(backlog, file->version, file->raw->fd);
+    }
+    r = r ?: raw_pack_write(pack);
+    for (struct bulk_file *file = files; r == 0 && file < end; file++)
+        if (file->version)
+            resolve(backlog, file->version, &file->saved);
+    raw_pack_free(pack);
+    return r;
 }
 
 bool backlog_save_captured(struct backlog *backlog, const struct dirty_path *dirty)
@@ -245,7 +336,7 @@ void backlog_add_entry(struct backlog *backlog, struct entry *entry, struct path
     size_t count = 0;
 
     store_entry(backlog, entry, deltas);
-    if (!entry->unsaved || !backlog->count || entry->kind == ENTRY_CHECKPOINT) {
+    if (!entry->unsaved || !backlog->count) {
         pathmap_done(deltas);
         return;
     }
@@ -317,9 +408,23 @@ void backlog_read(struct backlog *backlog, enum urgency urgency, double deadline
             (cancelled && *cancelled) || object_store_has_failed(backlog->store) ||
             (!object_store_take_turn(backlog->store) && !is_urgent))
             return;
-        read_version(backlog, next, false);
-        version_done(next);
-        backlog->count--;
+
+        size_t count = 1;
+        int r = -ENOTSUP;
+        if (is_bulk(backlog, next)) {
+            /* A run's own job must not be held up for it. */
+            r = urgency == URGENCY_SOURCES
+                    ? -ECANCELED
+                    : read_bulk(backlog, is_urgent ? NULL : backlog->yields, &count);
+            r = r == -ETIMEDOUT ? read_bulk(backlog, NULL, &count) : r;
+        }
+        if (r == -ECANCELED)
+            return;
+        for (; count > 0; count--) {
+            if (r < 0)
+                read_version(backlog, &backlog->versions[backlog->count - 1], false);
+            version_done(&backlog->versions[--backlog->count]);
+        }
     }
     /* After a first snapshot it has room for every file. */
     free(take_ptr(backlog->versions));

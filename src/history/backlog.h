@@ -13,8 +13,8 @@ struct version {
     int64_t seen_ns; /* when it had that status */
     enum file_class class;
     int pin;
-    bool by_host;
-    bool is_resting; /* the host rewrites it so often that it waits until it is needed */
+    bool by_host, by_run; /* neither, if a scan found it */
+    bool is_resting;      /* the host rewrites it so often that it waits until it is needed */
 };
 
 struct backlog {
@@ -22,6 +22,7 @@ struct backlog {
     struct object_store *store;
     const struct caps *caps;
     int root;
+    const atomic_bool *yields; /* true while a job is waiting that should not */
 
     struct version *versions; /* the next is last, once they are sorted */
     size_t count, capacity;

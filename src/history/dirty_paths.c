@@ -40,10 +40,10 @@ void pin_close(int *pin)
     close_fd(pin);
 }
 
-uint64_t status_stamp(const struct stat *st)
+uint64_t status_stamp(const struct tree_entry *status)
 {
-    uint64_t fields[] = { st->st_ino, st->st_size, st->st_mode, timespec_ns(st->st_mtim),
-                          timespec_ns(st->st_ctim) };
+    uint64_t fields[] = { status->inode, status->size, status->mode, status->mtime_ns,
+                          status->ctime_ns };
     uint64_t stamp = 0;
 
     ARRAY_FOREACH(field, fields)
@@ -54,8 +54,9 @@ uint64_t status_stamp(const struct stat *st)
 uint64_t trusted_stamp(const struct stat *st)
 {
     int64_t age = wall_clock_ns() - timespec_ns(st->st_ctim);
+    struct tree_entry status = tree_entry_of(st);
 
-    return age > (st->st_ctim.tv_nsec ? RACY_NS : RACY_COARSE_NS) ? status_stamp(st) : 0;
+    return age > (st->st_ctim.tv_nsec ? RACY_NS : RACY_COARSE_NS) ? status_stamp(&status) : 0;
 }
 
 struct dirty_path *dirty_paths_put(struct pathmap *dirty_paths, const char *path,

@@ -44,7 +44,7 @@ int pin_open(int root, const char *path, const struct tree_entry *status);
 void pin_close(int *pin);
 
 /* While the stat cache has the same, the file need not be read. Never 0. */
-uint64_t status_stamp(const struct stat *st);
+uint64_t status_stamp(const struct tree_entry *status);
 
 /* The same, or 0 if the file could change again and keep its times. Ask before reading it. */
 uint64_t trusted_stamp(const struct stat *st);

@@ -2,7 +2,6 @@
 
 #include "base/strv.h"
 #include "base/utf8.h"
-#include "changeset/content.h"
 
 #include <bsd/string.h>
 #include <ctype.h>
@@ -30,20 +29,24 @@ const struct entry *entries_find(const struct entries *entries, const char *name
     return NULL;
 }
 
+void entry_count_one(struct entry *entry, const struct delta *delta)
+{
+    bool was_file = delta->before.mode && !S_ISDIR(delta->before.mode);
+    bool is_file = delta->after.mode && !S_ISDIR(delta->after.mode);
+
+    if (delta->after.skip == SKIP_EXCLUDED)
+        return;
+    entry->created += is_file && !was_file;
+    entry->modified += is_file && was_file;
+    entry->deleted += was_file && !is_file;
+    entry->unsaved += delta->before.skip || delta->after.skip;
+}
+
 void entry_count(struct entry *entry, const struct pathmap *deltas)
 {
     entry->created = entry->modified = entry->deleted = entry->unsaved = 0;
-    PATHMAP_FOREACH(const struct delta, delta, deltas) {
-        bool was_file = delta->before.mode && !S_ISDIR(delta->before.mode);
-        bool is_file = delta->after.mode && !S_ISDIR(delta->after.mode);
-
-        if (delta->after.skip == SKIP_EXCLUDED)
-            continue;
-        entry->created += is_file && !was_file;
-        entry->modified += is_file && was_file;
-        entry->deleted += was_file && !is_file;
-        entry->unsaved += delta->before.skip || delta->after.skip;
-    }
+    PATHMAP_FOREACH(const struct delta, delta, deltas)
+        entry_count_one(entry, delta);
 }
 
 void entry_set_title(struct entry *entry, const char *text)

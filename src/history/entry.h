@@ -3,6 +3,7 @@
 
 #include "base/buf.h"
 #include "base/pathmap.h"
+#include "changeset/content.h"
 
 #define ENTRY_NAME_SIZE 65
 #define ENTRY_TITLE_SIZE 256
@@ -47,6 +48,7 @@ const struct entry *entries_find(const struct entries *entries, const char *name
 
 /* Sets the counts from a map of struct delta. */
 void entry_count(struct entry *entry, const struct pathmap *deltas);
+void entry_count_one(struct entry *entry, const struct delta *delta); /* adds to them */
 
 /* The first line of `text` that is not blank, cut short. */
 void entry_set_title(struct entry *entry, const char *text);

@@ -124,6 +124,7 @@ static void note_uncaptured(struct history *history, struct history_job *job)
 /* Takes over the changes so far. Unless a run is near, they are all left to the worker. */
 static struct history_job *saving_job(struct history *history, bool may_scan, bool is_for_run)
 {
+    struct tree *tree = workspace_tree(history->options.workspace);
     struct history_job *job = xnew(struct history_job);
 
     job->opens = true;
@@ -131,6 +132,10 @@ static struct history_job *saving_job(struct history *history, bool may_scan, bo
     job->urgency = is_for_run ? URGENCY_SOURCES : URGENCY_NONE;
     job->dirty_paths = history->dirty_paths;
     job->seen_ns = wall_clock_ns();
+    job->index_is_whole = !tree_shortfall(tree);
+    if (job->scans && history->index_is_fresh)
+        tree_list(tree, &job->listing);
+    history->index_is_fresh &= !job->scans;
     if (is_for_run)
         job->bytes =
             dirty_paths_capture(&job->dirty_paths, history->worker.root, queue_room(history));
@@ -215,7 +220,7 @@ struct history *history_new(uv_loop_t *loop, const struct history_options *optio
     worker->root = fcntl(tree_root_fd(tree), F_DUPFD_CLOEXEC, 0);
     worker->caps = (struct caps){ profile->history.max_file, profile->history.max_total,
                                   profile->history.max_days };
-    pthread_mutex_init(&worker->skipped.mutex, NULL);
+    pthread_mutex_init(&worker->shared.mutex, NULL);
     history->intents.file = -1;
     overlap_init(&history->overlap, options->dir);
 
@@ -235,6 +240,7 @@ struct history *history_new(uv_loop_t *loop, const struct history_options *optio
     history->mapped = mapped_new(loop, options->root);
     history->listener.on_change = on_change;
     tree_listen(tree, &history->listener);
+    history->index_is_fresh = saves_ahead(history);
     if (saves_ahead(history))
         timer_start(&history->rest, loop, FIRST_SNAPSHOT_MS, on_rested, history);
     return history;
@@ -293,7 +299,7 @@ struct recording *history_begin_run(struct history *history, const char *run, co
         save_changes(history, true);
     recording->history = history;
     recording->start.serial = history->serial;
-    recording->saved_bytes = history->worker.skipped.saved_bytes;
+    recording->saved_bytes = history->worker.shared.saved_bytes;
     *entry = (struct entry){ ENTRY_RUN, .time_us = wall_clock_us() };
     entry->flags = is_prepared(history) ? 0 : ENTRY_UNPREPARED;
     strlcpy(entry->name, run, sizeof entry->name);

@@ -124,6 +124,38 @@ bool object_store_take_turn(struct object_store *store)
     return store->has_turn;
 }
 
+/* A byte at a time, since what follows it is another's to read. */
+static bool read_line(int fd, char *line, size_t size)
+{
+    for (size_t len = 0; len < size && TEMP_FAILURE_RETRY(read(fd, &line[len], 1)) == 1; len++) {
+        if (line[len] == '\n') {
+            line[len] = '\0';
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool find(struct object_store *store, const char *name, const char *type, struct oid *ret)
+{
+    struct git *finder = &store->finder;
+    struct error ignored;
+    char line[256];
+
+    if (!finder->pid &&
+        git_start(&store->repository, GIT_ARGS("cat-file", "--batch-check"), finder, &ignored) < 0)
+        return false;
+    fprintf(finder->input, "%s\n", name);
+    fflush(finder->input);
+    return read_line(finder->output, line, sizeof line) && strstr(line, type) &&
+           oid_parse(line, ret);
+}
+
+bool object_store_has(struct object_store *store, const struct oid *oid)
+{
+    return find(store, oid_text(oid).text, " blob ", &(struct oid){ 0 });
+}
+
 /* NULL once it has failed. */
 static FILE *writer(struct object_store *store)
 {
@@ -177,26 +209,80 @@ static void hold_blob(FILE *out, const struct content *content)
         fprintf(out, "M 100644 %s blobs/%.2s/%s\n", hex.text, hex.text, hex.text + 2);
 }
 
-void object_store_add_deltas(struct object_store *store, const char *ref, const struct entry *entry,
-                             const struct pathmap *deltas)
+static FILE *begin_commit(struct object_store *store, const struct entry *entry)
 {
-    cleanup_buf struct buf manifest = { 0 };
     cleanup_free char *message = entry_message(entry);
     FILE *out = writer(store);
 
     if (!out)
-        return;
+        return NULL;
     fprintf(out, "commit " SCRATCH_REF "\nmark :1\ncommitter codecell <> %" PRIu64 " +0000\n",
             entry->time_us / 1000000);
     put_data(out, message, strlen(message));
+    return out;
+}
+
+/* Without a manifest, the commit keeps the one that it has. */
+static void end_commit(FILE *out, const char *ref, const struct buf *manifest)
+{
+    if (manifest) {
+        fputs("M 100644 inline manifest\n", out);
+        put_data(out, buf_str(manifest), manifest->len);
+    }
+    fprintf(out, "reset %s\nfrom :1\n\nreset " SCRATCH_REF "\n\n", ref);
+}
+
+void object_store_add_deltas(struct object_store *store, const char *ref, const struct entry *entry,
+                             const struct pathmap *deltas)
+{
+    cleanup_buf struct buf manifest = { 0 };
+    FILE *out = begin_commit(store, entry);
+
+    if (!out)
+        return;
     PATHMAP_FOREACH(const struct delta, delta, deltas) {
         hold_blob(out, &delta->before);
         hold_blob(out, &delta->after);
         record_add(&manifest, &(struct record){ RECORD_PATH, 0, *delta, pathmap_path(delta) });
     }
-    fputs("M 100644 inline manifest\n", out);
-    put_data(out, buf_str(&manifest), manifest.len);
-    fprintf(out, "reset %s\nfrom :1\n\nreset " SCRATCH_REF "\n\n", ref);
+    end_commit(out, ref, &manifest);
+}
+
+void object_store_add_checkpoint(struct object_store *store, const struct entry *entry,
+                                 const struct pathmap *contents, const struct entry *base,
+                                 struct cache_changes *changes)
+{
+    cleanup_free char *ref = entry_ref(entry), *base_ref = entry_ref(base ?: entry),
+                      *base_tree = xasprintf("%s^{tree}", base_ref);
+    cleanup_buf struct buf manifest = { 0 };
+    const struct oid *blobs = (const struct oid *)buf_str(&changes->blobs);
+    size_t count = changes->blobs.len / sizeof *blobs;
+    struct oid tree;
+    bool has_base = base && find(store, base_tree, " tree ", &tree);
+    FILE *out = begin_commit(store, entry);
+
+    if (!out)
+        return;
+    if (has_base) {
+        fprintf(out, "M 040000 %s \"\"\n", oid_text(&tree).text);
+        if (!changes->count) {
+            end_commit(out, ref, NULL);
+            return;
+        }
+        qsort((void *)blobs, count, sizeof *blobs, oid_compare);
+        for (size_t i = 0; i < count; i++) {
+            struct oid_text hex = oid_text(&blobs[i]);
+
+            fprintf(out, "D blobs/%.2s/%s\n", hex.text, hex.text + 2);
+        }
+    }
+    PATHMAP_FOREACH(const struct content, content, contents) {
+        if (!has_base || bsearch(&content->oid, blobs, count, sizeof *blobs, oid_compare))
+            hold_blob(out, content);
+        record_add(&manifest, &(struct record){
+                                  RECORD_PATH, 0, { .after = *content }, pathmap_path(content) });
+    }
+    end_commit(out, ref, &manifest);
 }
 
 void object_store_push(struct object_store *store)
@@ -231,32 +317,6 @@ int object_store_list(struct object_store *store, struct entries *ret, struct er
         entries_parse(buf_str(&text), ret);
     store->is_damaged |= r < 0;
     return r;
-}
-
-/* A byte at a time, since what follows it is another's to read. */
-static bool read_line(int fd, char *line, size_t size)
-{
-    for (size_t len = 0; len < size && TEMP_FAILURE_RETRY(read(fd, &line[len], 1)) == 1; len++) {
-        if (line[len] == '\n') {
-            line[len] = '\0';
-            return true;
-        }
-    }
-    return false;
-}
-
-bool object_store_has(struct object_store *store, const struct oid *oid)
-{
-    struct git *finder = &store->finder;
-    struct error ignored;
-    char line[256];
-
-    if (!finder->pid &&
-        git_start(&store->repository, GIT_ARGS("cat-file", "--batch-check"), finder, &ignored) < 0)
-        return false;
-    fprintf(finder->input, "%s\n", oid_text(oid).text);
-    fflush(finder->input);
-    return read_line(finder->output, line, sizeof line) && strstr(line, " blob ");
 }
 
 static int damaged(struct object_store *store, const char *name, struct error *err)

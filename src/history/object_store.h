@@ -7,7 +7,7 @@
 #include "base/pathmap.h"
 #include "changeset/content.h"
 #include "git/process.h"
-#include "history/entry.h"
+#include "history/stat_cache.h"
 
 /* The number is the version of the stored format. */
 #define OBJECT_STORE_NAME "history-1.git"
@@ -43,12 +43,18 @@ bool object_store_lock_alone(struct object_store *store, double timeout_ms);
  * next to take it finds what this one has stored. */
 bool object_store_take_turn(struct object_store *store);
 
-/* What these three add is written out by object_store_flush(), which also reports any failure. */
+/* What these four add is written out by object_store_flush(), which also reports any failure. */
 void object_store_add_bytes(struct object_store *store, const struct buf *bytes);
 int object_store_add_file(struct object_store *store, int fd, uint64_t size,
                           struct oid *ret); /* as blob_copy */
 void object_store_add_deltas(struct object_store *store, const char *ref, const struct entry *entry,
                              const struct pathmap *deltas);
+
+/* `contents` has values that begin with a struct content. `base` is NULL, or a checkpoint in the
+ * store that differs from them by just those changes. */
+void object_store_add_checkpoint(struct object_store *store, const struct entry *entry,
+                                 const struct pathmap *contents, const struct entry *base,
+                                 struct cache_changes *changes);
 
 /* Stores an entry again without the blobs that `keeps` rejects, which become `skip`. With
  * SKIP_UNREADABLE it is stored in any case, as its trees may have gone too. False, with nothing

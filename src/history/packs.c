@@ -7,6 +7,7 @@
 #include <endian.h>
 #include <sha1.h>
 #include <sys/statvfs.h>
+#include <zlib.h>
 
 #define PACKS "objects/pack"
 #define DRAFT "tmp_pack_rebuilt"
@@ -15,7 +16,6 @@
 #define SUM_BYTES ((off_t)SHA1_DIGEST_LENGTH)
 #define CHUNK_BYTES ((off_t)(64 * KIB))
 #define PACK_VERSION 2
-#define CRC32_POLYNOMIAL 0xedb88320
 
 static off_t size_of(int fd)
 {
@@ -106,7 +106,7 @@ static int copy_object(int from, off_t at, off_t end, uint32_t expected, int to)
 {
     off_t start = lseek(to, 0, SEEK_CUR);
     uint8_t chunk[CHUNK_BYTES];
-    uint32_t crc = UINT32_MAX;
+    uint32_t crc = 0;
 
     for (ssize_t got; at < end && (got = pread(from, chunk, MIN(end - at, CHUNK_BYTES), at)) > 0;
          at += got) {
@@ -114,13 +114,9 @@ static int copy_object(int from, off_t at, off_t end, uint32_t expected, int to)
 
         if (r < 0)
             return r;
-        for (ssize_t i = 0; i < got; i++) {
-            crc ^= chunk[i];
-            for (int bit = 0; bit < 8; bit++)
-                crc = crc >> 1 ^ (crc & 1 ? CRC32_POLYNOMIAL : 0);
-        }
+        crc = crc32(crc, chunk, got);
     }
-    if (at == end && ~crc == expected)
+    if (at == end && crc == expected)
         return 1;
     return lseek(to, start, SEEK_SET) < 0 || ftruncate(to, start) < 0 ? -errno : 0;
 }

@@ -21,7 +21,7 @@
 static void destroy(struct history *history)
 {
     worker_close(&history->worker);
-    pthread_mutex_destroy(&history->worker.skipped.mutex);
+    pthread_mutex_destroy(&history->worker.shared.mutex);
     close_fd(&history->worker.root);
     free(history->worker.dir);
     free(history->worker.git);
@@ -48,6 +48,7 @@ static void job_free(struct history_job *job)
     rule_snapshot_unref(job->rules);
     dirty_paths_done(&job->dirty_paths);
     strv_done(&job->git_request);
+    buf_done(&job->listing);
     free(job->starts);
     free(job);
 }
@@ -110,11 +111,11 @@ enum skip_reason queue_why_unsaved(struct history *history, const char *path)
         /* Sources win room, and do not rest. */
         bool is_sure = dirty->is_captured &&
                        (class_is_source(dirty->class) ||
-                        (!dirty->may_rest && worker->skipped.saved_bytes + history->queued_bytes <
+                        (!dirty->may_rest && worker->shared.saved_bytes + history->queued_bytes <
                                                  present_room(&worker->caps)));
         skip = is_file_or_link(dirty->status.mode) && !is_sure ? SKIP_UNREAD : SKIP_NONE;
     }
-    return is_queued ? skip : skipped_paths_find(&history->worker.skipped, path);
+    return is_queued ? skip : shared_cache_why_skipped(&history->worker.shared, path);
 }
 
 size_t queue_room(const struct history *history)
@@ -143,7 +144,7 @@ void queue_note_problem(struct history *history, const struct error *problem)
     history->problem = *problem;
     history->problem_at = now_ms();
     history->needs_scan = true;
-    history->is_scanned = false;
+    history->is_scanned = history->index_is_fresh = false;
     intents_clear(&history->intents);
     LIST_FOREACH(recording, &history->recordings, link)
         recording->start.entry.flags |= ENTRY_UNPREPARED;
@@ -167,6 +168,7 @@ static void start_first_job(struct history *history)
 {
     struct history_job *job = TAILQ_FIRST(&history->jobs);
 
+    history->worker.is_needed = TAILQ_NEXT(job, link);
     job->work.data = history;
     uv_queue_work(history->loop, &job->work, do_job, on_job_done);
 }
@@ -261,6 +263,8 @@ void queue_submit(struct history *history, struct history_job *job)
     TAILQ_INSERT_TAIL(&history->jobs, job, link);
     if (TAILQ_FIRST(&history->jobs) == job)
         start_first_job(history);
+    else
+        history->worker.is_needed = true;
 }
 
 static void on_flush_due(void *data)

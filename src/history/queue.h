@@ -23,6 +23,7 @@ struct history {
     struct pathmap dirty_paths;
     uint64_t serial;
     bool needs_scan, is_scanned;
+    bool index_is_fresh; /* so that the first scan need not look at each file again */
     struct intents intents;
     struct overlap overlap;
     struct mapped *mapped;

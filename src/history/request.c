@@ -74,23 +74,40 @@ static void name_checkpoint(struct work *work, struct entry *entry)
                   own);
 }
 
+/* Ours, if it is stored as we left it, and we know what has changed since. */
+static const struct entry *last_checkpoint(const struct work *work)
+{
+    const struct entry *ours = &work->worker->checkpoint;
+    const struct entry *stored = entries_find(&work->answer->entries, ours->name, true);
+
+    return work->worker->cache.changes.are_followed && stored && stored->time_us == ours->time_us &&
+                   stored->unsaved == ours->unsaved
+               ? stored
+               : NULL;
+}
+
 static int checkpoint(struct work *work)
 {
     struct history_worker *worker = work->worker;
     struct entries *entries = &work->answer->entries;
     cleanup_mentions struct mentions unsaved = { 0 };
+    struct snapshot snapshot = worker_snapshot(worker, work->job);
     struct entry entry;
 
     int r = object_store_list(&worker->store, entries, work->err);
     if (r < 0)
         return r;
     name_checkpoint(work, &entry);
-    worker_scan(worker, work->job);
+    /* The index has told of every name, though not of every write. */
+    if (worker->is_scanned && work->job->index_is_whole)
+        snapshot_known(&snapshot);
+    else
+        worker_scan(worker, work->job);
     backlog_read(&worker->backlog, URGENCY_RESTING, INFINITY, NULL);
     PATHMAP_FOREACH(const struct stat_cache_entry, cached, &worker->cache.paths) {
         enum skip_reason skip = cached->content.skip;
 
-        pathmap_put(struct delta, &work->deltas, pathmap_path(cached))->after = cached->content;
+        entry_count_one(&entry, &(struct delta){ .after = cached->content });
         if (skip && skip != SKIP_EXCLUDED)
             mention(&unsaved, pathmap_path(cached), skip_reason_text(skip));
     }
@@ -98,8 +115,11 @@ static int checkpoint(struct work *work)
         strv_addf(&work->answer->result.notices, "Not saved, so a restore leaves them alone: %s.",
                   mentions_text(&unsaved));
 
-    worker_add_entry(worker, &entry, &work->deltas);
-    entries->items[0] = entry;
+    object_store_add_checkpoint(&worker->store, &entry, &worker->cache.paths, last_checkpoint(work),
+                                &worker->cache.changes);
+    stat_cache_follow_changes(&worker->cache, true);
+    worker->has_unwritten_entries = true;
+    worker->checkpoint = entries->items[0] = entry;
     entries->count = 1;
     return work_flush(work);
 }

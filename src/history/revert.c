@@ -30,7 +30,7 @@ static void snapshot_steps(struct work *work, bool trusts_stamps)
     snapshot_paths(&snapshot, &work->transaction.steps, trusts_stamps);
     backlog_read_paths(&worker->backlog, &work->transaction.steps);
     PATHMAP_FOREACH(struct step, step, &work->transaction.steps)
-        step->unsaved = skipped_paths_find(&worker->skipped, pathmap_path(step));
+        step->unsaved = shared_cache_why_skipped(&worker->shared, pathmap_path(step));
 }
 
 /* Begins an entry, once all that the steps replace is safely in the object store. */

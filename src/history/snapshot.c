@@ -58,6 +58,7 @@ static void note_file(struct snapshot *snapshot, const struct sighting *seen)
         .class = file_class_of(seen->path, seen->status.size),
         .pin = dirty ? take_fd(&dirty->pin) : -1,
         .by_host = dirty && dirty->by_host,
+        .by_run = dirty && !dirty->by_host,
     };
     if (!dirty && version.class == CLASS_DATA)
         version.pin = pin_open(snapshot->root, seen->path, &seen->status);
@@ -107,24 +108,77 @@ static void forget_missing(struct snapshot *snapshot, const char *dir, const str
 
 static void scan_dir(struct snapshot *snapshot, const char *path, const struct stat *st,
                      uint64_t serial, unsigned depth);
+static void scan_listed_dir(struct snapshot *snapshot, const char *path,
+                            const struct listed_entry *dir, unsigned depth);
 
-static void scan_entry(struct snapshot *snapshot, int dir, const char *path, uint64_t serial,
-                       unsigned depth)
+/* `listed` is NULL for one that has just been looked at on the disk. */
+static void scan_entry(struct snapshot *snapshot, struct sighting *seen, const struct stat *st,
+                       const struct listed_entry *listed, unsigned depth)
 {
-    const struct stat_cache_entry *old = stat_cache_get(snapshot->cache, path);
+    const struct stat_cache_entry *old = stat_cache_get(snapshot->cache, seen->path);
+
+    if (settle_bare(snapshot, seen->path, seen->status.mode, seen->serial))
+        return;
+    if (old->content.skip == SKIP_EXCLUDED)
+        seen->serial = SERIAL_NOBODY;
+    if (!S_ISDIR(seen->status.mode)) {
+        if (old->stamp != status_stamp(&seen->status))
+            note_file(snapshot, seen);
+    } else if (listed) {
+        scan_listed_dir(snapshot, seen->path, listed, depth + 1);
+    } else {
+        scan_dir(snapshot, seen->path, st, seen->serial, depth + 1);
+    }
+}
+
+static void scan_on_disk(struct snapshot *snapshot, int dir, const char *path, uint64_t serial,
+                         unsigned depth)
+{
     int64_t now = wall_clock_ns();
     struct stat st;
 
     if (fstatat(dir, path_name(path), &st, AT_SYMLINK_NOFOLLOW) < 0)
         st = (struct stat){ .st_mode = errno == ENOENT ? 0 : S_IFREG };
-    if (settle_bare(snapshot, path, st.st_mode, serial))
+    scan_entry(snapshot, &(struct sighting){ path, tree_entry_of(&st), serial, now }, &st, NULL,
+               depth);
+}
+
+static bool is_within_caps(const char *path, unsigned depth)
+{
+    return depth < MAX_DEPTH && strlen(path) < PATH_MAX - NAME_MAX - 2;
+}
+
+/* A directory with anything unusual about it is left to scan_dir(). */
+static void scan_listed_dir(struct snapshot *snapshot, const char *path,
+                            const struct listed_entry *dir, unsigned depth)
+{
+    cleanup_strv struct strv names = { 0 };
+    struct stat st;
+
+    LISTED_FOREACH(entry, dir)
+        strv_add(&names, entry->name);
+    if (!dir->is_whole || !is_within_caps(path, depth) ||
+        snapshot->cache->paths.count + names.len > MAX_PATHS ||
+        stat_cache_get(snapshot->cache, path)->content.skip) {
+        if (status_beneath(snapshot->root, path, &st) == 0 && S_ISDIR(st.st_mode))
+            scan_dir(snapshot, path, &st, SERIAL_EVERYBODY, depth);
         return;
-    if (old->content.skip == SKIP_EXCLUDED)
-        serial = SERIAL_NOBODY;
-    if (S_ISDIR(st.st_mode))
-        scan_dir(snapshot, path, &st, serial, depth + 1);
-    else if (old->stamp != status_stamp(&st))
-        note_file(snapshot, &(struct sighting){ path, tree_entry_of(&st), serial, now });
+    }
+    if (*path)
+        set_bare(snapshot, path, dir->status.mode, SKIP_NONE, SERIAL_EVERYBODY);
+    forget_missing(snapshot, path, &names, SERIAL_EVERYBODY);
+    LISTED_FOREACH(entry, dir) {
+        cleanup_free char *child = path_join(path, entry->name);
+
+        if (!is_cancelled(snapshot))
+            scan_entry(
+                snapshot,
+                &(struct sighting){ child, entry->status, SERIAL_EVERYBODY, snapshot->listed_ns },
+                NULL, entry, depth);
+    }
+    /* Or they would all pile up. None of them names bytes that git has yet to write. */
+    if (snapshot->cache->unwritten.len > MIB && !snapshot->backlog->store->writer.pid)
+        stat_cache_append(snapshot->cache);
 }
 
 static void scan_dir(struct snapshot *snapshot, const char *path, const struct stat *st,
@@ -137,8 +191,7 @@ static void scan_dir(struct snapshot *snapshot, const char *path, const struct s
     int r = -EACCES;
 
     if (dir >= 0 && sandbox_may_read(st, snapshot->owner) &&
-        faccessat(dir, ".", R_OK | X_OK, 0) == 0 && depth < MAX_DEPTH &&
-        strlen(path) < PATH_MAX - NAME_MAX - 2)
+        faccessat(dir, ".", R_OK | X_OK, 0) == 0 && is_within_caps(path, depth))
         r = dir_list(dir, "", was_listed ? MAX_PATHS : MAX_PATHS - MIN(count, MAX_PATHS), &names);
 
     /* What was known of one that has been closed stands. */
@@ -154,7 +207,7 @@ static void scan_dir(struct snapshot *snapshot, const char *path, const struct s
     for (size_t i = 0; i < names.len && !is_cancelled(snapshot); i++) {
         cleanup_free char *child = path_join(path, names.items[i]);
 
-        scan_entry(snapshot, dir, child, serial, depth);
+        scan_on_disk(snapshot, dir, child, serial, depth);
     }
 }
 
@@ -168,13 +221,17 @@ static bool begin(struct snapshot *snapshot, struct stat *root)
     return true;
 }
 
-bool snapshot_all(struct snapshot *snapshot)
+bool snapshot_all(struct snapshot *snapshot, const struct buf *listing, int64_t seen_ns)
 {
     struct stat root;
 
     if (!begin(snapshot, &root))
         return false;
-    scan_dir(snapshot, "", &root, SERIAL_EVERYBODY, 0);
+    snapshot->listed_ns = seen_ns;
+    if (listing->len)
+        scan_listed_dir(snapshot, "", (const struct listed_entry *)listing->data, 0);
+    else
+        scan_dir(snapshot, "", &root, SERIAL_EVERYBODY, 0);
     return !is_cancelled(snapshot);
 }
 
@@ -255,7 +312,41 @@ void snapshot_paths(struct snapshot *snapshot, const struct pathmap *paths, bool
 
         if (status_beneath(snapshot->root, path, &st) < 0)
             st.st_mode = S_IFREG;
-        if (!trusts_stamps || stat_cache_get(snapshot->cache, path)->stamp != status_stamp(&st))
-            settle(snapshot, &(struct sighting){ path, tree_entry_of(&st), SERIAL_EVERYBODY, now });
+
+        struct sighting seen = { path, tree_entry_of(&st), SERIAL_EVERYBODY, now };
+        if (!trusts_stamps ||
+            stat_cache_get(snapshot->cache, path)->stamp != status_stamp(&seen.status))
+            settle(snapshot, &seen);
     }
+}
+
+void snapshot_known(struct snapshot *snapshot)
+{
+    cleanup_pathmap struct pathmap doubtful = { 0 };
+    cleanup_free char *parent = NULL;
+    cleanup_fd int dir = -1;
+    struct stat st;
+
+    if (!begin(snapshot, &st))
+        return;
+    PATHMAP_FOREACH(const struct stat_cache_entry, cached, &snapshot->cache->paths) {
+        const char *path = pathmap_path(cached), *name = path_name(path);
+
+        if (is_listed(&cached->content))
+            continue;
+        if (!parent || strncmp(parent, path, name - path) != 0 || parent[name - path]) {
+            free(parent);
+            parent = xstrndup(path, name - path);
+            close_fd(&dir);
+            dir = open_beneath(snapshot->root, parent, O_PATH | O_DIRECTORY, 0);
+        }
+        /* The index tells of what has gone. */
+        if (fstatat(dir, name, &st, AT_SYMLINK_NOFOLLOW) < 0)
+            continue;
+
+        struct tree_entry status = tree_entry_of(&st);
+        if (cached->stamp != status_stamp(&status))
+            pathmap_put(bool, &doubtful, path);
+    }
+    snapshot_paths(snapshot, &doubtful, true);
 }

@@ -13,6 +13,7 @@ struct snapshot {
     struct stat_cache *cache;
     int root;
     uid_t owner;
+    int64_t listed_ns;
 };
 
 /* Goes by what the loop saw of them at `seen_ns`, and takes their pins. */
@@ -21,5 +22,9 @@ void snapshot_dirty_paths(struct snapshot *snapshot, struct pathmap *dirty_paths
 /* Looks at these paths now. Unless `trusts_stamps`, each file is to be read again. */
 void snapshot_paths(struct snapshot *snapshot, const struct pathmap *paths, bool trusts_stamps);
 
-/* Only files whose status has changed are to be read. False if it was cancelled. */
-bool snapshot_all(struct snapshot *snapshot);
+/* Only files whose status has changed are to be read. It goes by the listing, which is from
+ * tree_list() at `seen_ns`, as far as that has entries. False if it was cancelled. */
+bool snapshot_all(struct snapshot *snapshot, const struct buf *listing, int64_t seen_ns);
+
+/* The same for the paths that the stat cache has, so that no directory need be listed. */
+void snapshot_known(struct snapshot *snapshot);

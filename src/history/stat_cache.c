@@ -15,32 +15,34 @@
 /* The file is written afresh when it has this many records more than twice what it needs. */
 #define SPARE_RECORDS 10000
 
-enum skip_reason skipped_paths_find(struct skipped_paths *skipped, const char *path)
+#define MAX_FOLLOWED_CHANGES 50000
+#define CHUNK_BYTES MIB
+
+enum skip_reason shared_cache_why_skipped(struct shared_cache *shared, const char *path)
 {
-    pthread_mutex_lock(&skipped->mutex);
-    const enum skip_reason *found =
-        pathmap_find(&skipped->paths, path) ?: pathmap_above(&skipped->paths, path);
-    enum skip_reason skip = found ? *found : SKIP_NONE;
-    pthread_mutex_unlock(&skipped->mutex);
+    pthread_mutex_lock(&shared->mutex);
+    const struct stat_cache_entry *found =
+        shared->paths ? pathmap_find(shared->paths, path) ?: pathmap_above(shared->paths, path)
+                      : NULL;
+    enum skip_reason skip =
+        found && found->content.skip != SKIP_EXCLUDED ? found->content.skip : SKIP_NONE;
+    pthread_mutex_unlock(&shared->mutex);
     return skip;
 }
 
-static void skipped_paths_set(struct skipped_paths *skipped, const char *path,
-                              enum skip_reason skip)
+static void lock_shared(struct stat_cache *cache)
 {
-    pthread_mutex_lock(&skipped->mutex);
-    enum skip_reason *slot = pathmap_put(enum skip_reason, &skipped->paths, path);
-    *slot = skip;
-    if (skip == SKIP_NONE || skip == SKIP_EXCLUDED)
-        pathmap_remove(&skipped->paths, slot);
-    pthread_mutex_unlock(&skipped->mutex);
+    if (cache->shared)
+        pthread_mutex_lock(&cache->shared->mutex);
 }
 
-static void skipped_paths_clear(struct skipped_paths *skipped)
+static void unlock_shared(struct stat_cache *cache, const struct pathmap *paths)
 {
-    pthread_mutex_lock(&skipped->mutex);
-    pathmap_done(&skipped->paths);
-    pthread_mutex_unlock(&skipped->mutex);
+    if (!cache->shared)
+        return;
+    cache->shared->paths = paths;
+    cache->shared->saved_bytes = cache->saved_bytes;
+    pthread_mutex_unlock(&cache->shared->mutex);
 }
 
 static void add_record(struct stat_cache *cache, const struct record *record)
@@ -72,18 +74,38 @@ static uint64_t saved_size(const struct content *content)
     return content_has_blob(content) ? content->size : 0;
 }
 
+static void note_change(struct stat_cache *cache, const struct content *old,
+                        const struct content *new)
+{
+    struct cache_changes *changes = &cache->changes;
+
+    if (!changes->are_followed || content_equal(old, new))
+        return;
+    if (content_has_blob(old))
+        buf_add(&changes->blobs, &old->oid, sizeof old->oid);
+    if (content_has_blob(new))
+        buf_add(&changes->blobs, &new->oid, sizeof new->oid);
+    if (++changes->count > MAX_FOLLOWED_CHANGES)
+        stat_cache_follow_changes(cache, false);
+}
+
+void stat_cache_follow_changes(struct stat_cache *cache, bool follows)
+{
+    buf_done(&cache->changes.blobs);
+    cache->changes = (struct cache_changes){ follows };
+}
+
 static void put(struct stat_cache *cache, const char *path, const struct stat_cache_entry *new)
 {
-    struct stat_cache_entry *slot = pathmap_put(struct stat_cache_entry, &cache->paths, path);
+    lock_shared(cache);
 
+    struct stat_cache_entry *slot = pathmap_put(struct stat_cache_entry, &cache->paths, path);
     cache->saved_bytes += saved_size(&new->content) - saved_size(&slot->content);
-    if (cache->skipped)
-        cache->skipped->saved_bytes = cache->saved_bytes;
-    if (cache->skipped && slot->content.skip != new->content.skip)
-        skipped_paths_set(cache->skipped, path, new->content.skip);
+    note_change(cache, &slot->content, &new->content);
     *slot = *new;
     if (!new->content.mode)
         pathmap_remove(&cache->paths, slot);
+    unlock_shared(cache, &cache->paths);
 }
 
 static void set_one(struct stat_cache *cache, const char *path, const struct stat_cache_entry *new,
@@ -239,8 +261,20 @@ static void replay_intents(struct stat_cache *cache, int dir, const char *name)
 static ssize_t load(struct stat_cache *cache, int file)
 {
     cleanup_buf struct buf bytes = { 0 };
+    size_t whole = 0;
 
-    return read_all(file, MAX_FILE_BYTES, &bytes) ?: (ssize_t)replay_all(cache, &bytes);
+    /* A record is far shorter than a chunk, so more than that left over is damage. */
+    while (bytes.len < CHUNK_BYTES) {
+        ssize_t got = TEMP_FAILURE_RETRY(read(file, buf_reserve(&bytes, CHUNK_BYTES), CHUNK_BYTES));
+        if (got <= 0)
+            return got < 0 ? -errno : (ssize_t)whole;
+        buf_set_len(&bytes, bytes.len + got);
+
+        size_t used = replay_all(cache, &bytes);
+        buf_drop_front(&bytes, used);
+        whole += used;
+    }
+    return (ssize_t)whole;
 }
 
 static void drop_runs(struct stat_cache *cache)
@@ -258,14 +292,19 @@ static int rewrite(struct stat_cache *cache)
     char draft[sizeof cache->name] = ".";
 
     random_id(draft + 1, sizeof draft - 1);
-    PATHMAP_FOREACH(const struct stat_cache_entry, cached, &cache->paths)
+
+    cleanup_fd int file = openat(cache->dir, draft, O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
+    int r = file < 0 || flock(file, LOCK_EX) < 0 ? -errno : 0;
+    PATHMAP_FOREACH(const struct stat_cache_entry, cached, &cache->paths) {
         record_add(&bytes, &(struct record){ RECORD_PATH,
                                              cached->stamp,
                                              { .after = cached->content },
                                              pathmap_path(cached) });
-
-    cleanup_fd int file = openat(cache->dir, draft, O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
-    int r = file < 0 || flock(file, LOCK_EX) < 0 ? -errno : write_all(file, bytes.data, bytes.len);
+        if (bytes.len >= CHUNK_BYTES || !pathmap_next(cached)) {
+            r = r ?: write_all(file, bytes.data, bytes.len);
+            buf_set_len(&bytes, 0);
+        }
+    }
     if (r == 0 && renameat(cache->dir, draft, cache->dir, cache->name) < 0)
         r = -errno;
     if (r < 0) {
@@ -369,11 +408,11 @@ static int adopt(struct stat_cache *cache, const struct strv *names)
     return rewrite(cache);
 }
 
-int stat_cache_open(struct stat_cache *cache, int repository, struct skipped_paths *skipped)
+int stat_cache_open(struct stat_cache *cache, int repository, struct shared_cache *shared)
 {
     cleanup_strv struct strv names = { 0 };
 
-    *cache = (struct stat_cache){ .skipped = skipped,
+    *cache = (struct stat_cache){ .shared = shared,
                                   .dir = open_cache_dir(repository, &names),
                                   .file = -1 };
     int r = cache->dir < 0 ? cache->dir : adopt(cache, &names);
@@ -384,8 +423,9 @@ int stat_cache_open(struct stat_cache *cache, int repository, struct skipped_pat
 
 void stat_cache_close(struct stat_cache *cache)
 {
-    if (cache->skipped)
-        skipped_paths_clear(cache->skipped);
+    lock_shared(cache);
+    unlock_shared(cache, NULL);
+    stat_cache_follow_changes(cache, false);
     drop_runs(cache);
     pathmap_done(&cache->paths);
     buf_done(&cache->unwritten);
@@ -448,4 +488,11 @@ int stat_cache_write(struct stat_cache *cache)
 
     buf_done(&cache->unwritten);
     return r;
+}
+
+void stat_cache_append(struct stat_cache *cache)
+{
+    ssize_t written = write(cache->file, cache->unwritten.data, cache->unwritten.len);
+
+    buf_drop_front(&cache->unwritten, MAX(written, 0));
 }

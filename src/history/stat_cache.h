@@ -29,24 +29,31 @@ struct open_run {
     LIST_ENTRY(open_run) link;
 };
 
-/* The paths that could not be saved. The worker writes them and the loop reads them, to say at once
- * what a run cannot have back. */
-struct skipped_paths {
+/* What the loop may read while the worker writes, to say at once what a run cannot have back. */
+struct shared_cache {
     pthread_mutex_t mutex;
-    struct pathmap paths; /* of enum skip_reason */
+    const struct pathmap *paths; /* or NULL */
     _Atomic uint64_t saved_bytes;
 };
 
 /* Why the path, or a directory above it, was skipped. */
-enum skip_reason skipped_paths_find(struct skipped_paths *skipped, const char *path);
+enum skip_reason shared_cache_why_skipped(struct shared_cache *shared, const char *path);
+
+/* Since the last checkpoint, unless they became too many. */
+struct cache_changes {
+    bool are_followed;
+    size_t count;
+    struct buf blobs; /* of struct oid: those that a path has gained or lost */
+};
 
 struct stat_cache {
     struct pathmap paths; /* of struct stat_cache_entry */
     uint64_t saved_bytes;
     LIST_HEAD(, open_run) runs;
+    struct cache_changes changes;
 
-    struct skipped_paths *skipped; /* or NULL */
-    int dir, file;                 /* the file is locked for as long as it is ours */
+    struct shared_cache *shared; /* or NULL */
+    int dir, file;               /* the file is locked for as long as it is ours */
     char name[STAT_CACHE_NAME_SIZE];
     struct buf unwritten;
     size_t records;
@@ -55,7 +62,7 @@ struct stat_cache {
 /* Takes over the file of a process that has ended, or else copies that of one that has not. Any run
  * that is still open in it, or in that process's intents, was cut off. `repository` is a directory.
  */
-int stat_cache_open(struct stat_cache *cache, int repository, struct skipped_paths *skipped);
+int stat_cache_open(struct stat_cache *cache, int repository, struct shared_cache *shared);
 void stat_cache_close(struct stat_cache *cache);
 
 /* Whether a live process has the file of that name. */
@@ -67,6 +74,9 @@ bool stat_cache_awaits_peer(const struct stat_cache *cache, const struct entries
 /* Reads each file in turn, having removed those that nobody needs. */
 int stat_caches_visit(int repository, void (*visit)(void *data, const struct stat_cache *),
                       void *data);
+
+/* Forgets the changes so far. */
+void stat_cache_follow_changes(struct stat_cache *cache, bool follows);
 
 /* Never NULL: nothing there is zeroed. */
 const struct stat_cache_entry *stat_cache_get(const struct stat_cache *cache, const char *path);
@@ -96,3 +106,6 @@ void stat_cache_end_run(struct stat_cache *cache, struct open_run *run, struct p
 
 /* Only once the object store has all the bytes that it names. */
 int stat_cache_write(struct stat_cache *cache);
+
+/* The same, but what it cannot write is left for that to try again. */
+void stat_cache_append(struct stat_cache *cache);

@@ -13,6 +13,7 @@
 /* However busy this process is, others see its runs after this long. */
 #define MAX_WRITING_MS 500
 #define MAX_BULK_WRITING_MS 5000 /* with no run to show */
+#define MAX_UNWRITTEN_BYTES (4 * MIB)
 
 /* Of the backlog, in one job and when the history closes. */
 #define SLICE_MS 50
@@ -46,10 +47,10 @@ void worker_scan(struct history_worker *worker, const struct history_job *job)
 {
     struct snapshot snapshot = worker_snapshot(worker, job);
 
-    worker->is_scanned = snapshot_all(&snapshot);
+    worker->is_scanned = snapshot_all(&snapshot, &(struct buf){ 0 }, 0);
 }
 
-void worker_add_entry(struct history_worker *worker, struct entry *entry, struct pathmap *deltas)
+static void add_entry(struct history_worker *worker, struct entry *entry, struct pathmap *deltas)
 {
     backlog_add_entry(&worker->backlog, entry, deltas);
     worker->has_unwritten_entries = true;
@@ -61,7 +62,7 @@ void worker_end_run(struct history_worker *worker, struct open_run *run, struct 
 
     stat_cache_end_run(&worker->cache, run, &deltas);
     if (deltas.count > 0 || entry->flags & ENTRY_GIT)
-        worker_add_entry(worker, entry, &deltas);
+        add_entry(worker, entry, &deltas);
 }
 
 bool worker_flush(struct history_worker *worker, struct history_job *job)
@@ -135,13 +136,14 @@ static void open_store(struct history_worker *worker, struct history_job *job)
     if (object_store_open(store, worker->git, worker->dir, &job->problem) < 0)
         return;
 
-    int r = stat_cache_open(&worker->cache, store->repository.dir, &worker->skipped);
+    int r = stat_cache_open(&worker->cache, store->repository.dir, &worker->shared);
     if (r < 0) {
         fail(&job->problem, r, "cannot use %s: %s", store->repository.path, strerror(-r));
         object_store_close(store);
         return;
     }
-    worker->backlog = (struct backlog){ &worker->cache, store, &worker->caps, worker->root };
+    worker->backlog =
+        (struct backlog){ &worker->cache, store, &worker->caps, worker->root, &worker->is_needed };
     worker->is_open = true;
 
     /* The git of a process that was killed may still be at work. */
@@ -172,7 +174,7 @@ static void end_run(struct history_worker *worker, struct entry *entry)
     if (run)
         worker_end_run(worker, run, entry);
     else if (entry->flags & ENTRY_UNPREPARED)
-        worker_add_entry(worker, entry, &(struct pathmap){ 0 });
+        add_entry(worker, entry, &(struct pathmap){ 0 });
 }
 
 static void catch_up(struct history_worker *worker, struct history_job *job)
@@ -186,7 +188,10 @@ static void catch_up(struct history_worker *worker, struct history_job *job)
         snapshot_dirty_paths(&snapshot, &job->dirty_paths, job->seen_ns);
     }
     if (job->scans) {
-        worker_scan(worker, job);
+        struct snapshot snapshot = worker_snapshot(worker, job);
+
+        worker->is_scanned = snapshot_all(&snapshot, &job->listing, job->seen_ns);
+        buf_done(&job->listing);
         /* The intents lack what it found, and a run that is killed would be blamed for that. */
         if (!worker_flush(worker, job))
             return;
@@ -212,6 +217,7 @@ static void wind_down(struct history_worker *worker, struct history_job *job)
 
     double patience = worker->has_unwritten_entries ? MAX_WRITING_MS : MAX_BULK_WRITING_MS;
     bool is_due = job->flushes || object_store_has_failed(store) ||
+                  worker->cache.unwritten.len > MAX_UNWRITTEN_BYTES ||
                   (store->writer.pid && now_ms() - store->writing_since > patience);
     if ((store->writer.pid && !is_due) || !worker_flush(worker, job))
         return;

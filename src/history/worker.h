@@ -20,7 +20,8 @@ struct history_job {
     size_t start_count;
     struct pathmap dirty_paths;
     int64_t seen_ns; /* when the loop took those */
-    bool scans;
+    bool scans, index_is_whole;
+    struct buf listing;              /* from tree_list(), if the scan may go by that */
     enum urgency urgency;            /* of the backlog, of which every job reads a little */
     struct entry ended;              /* a run, if it has a name */
     struct history_request *request; /* owns its strings and its descriptor */
@@ -47,14 +48,15 @@ struct history_worker {
     char *git; /* NULL if nothing is recorded */
     int root;
     struct caps caps;
-    struct skipped_paths skipped;
-    _Atomic bool cancelled;
+    struct shared_cache shared;
+    _Atomic bool cancelled, is_needed; /* the latter by a job that is queued */
 
     bool is_open, is_scanned, has_unwritten_entries;
     struct object_store store;
     struct stat_cache cache;
     struct backlog backlog;
-    bool is_suspect; /* something failed, so the next repair is to be thorough */
+    struct entry checkpoint; /* the last that it saved */
+    bool is_suspect;         /* something failed, so the next repair is to be thorough */
     double repaired_at;
 };
 
@@ -67,9 +69,6 @@ void worker_close(struct history_worker *worker);
 /* For requests. The object store must be open. */
 struct snapshot worker_snapshot(struct history_worker *worker, const struct history_job *job);
 void worker_scan(struct history_worker *worker, const struct history_job *job);
-
-/* As backlog_add_entry(). */
-void worker_add_entry(struct history_worker *worker, struct entry *entry, struct pathmap *deltas);
 
 /* After the object store has turned out to be damaged. False if there was no point, or it failed.
  */

@@ -2,6 +2,8 @@
 
 #include <errno.h>
 
+#define MAX_LISTED_DEPTH 256
+
 static int compare_names(const struct node *a, const struct node *b)
 {
     return strcmp(a->name, b->name);
@@ -212,7 +214,35 @@ bool node_is(const struct node *node, const struct statx *status)
 static struct tree_entry entry_of(const struct node *node)
 {
     return (struct tree_entry){ node->mode, node->inode, node->size, node->mtime_ns,
-                                node->ctime_stamp };
+                                node->ctime_ns };
+}
+
+static void list_node(const struct tree *tree, const struct node *node, struct buf *listing,
+                      unsigned depth)
+{
+    const size_t align = _Alignof(struct listed_entry);
+    size_t start = listing->len, name_size = strlen(node->name) + 1;
+    size_t size = (offsetof(struct listed_entry, name) + name_size + align - 1) / align * align;
+    struct listed_entry *entry = (struct listed_entry *)buf_reserve(listing, size);
+
+    *entry = (struct listed_entry){ entry_of(node), size, size };
+    entry->is_whole = node->dir && !node->dir->fault && depth < MAX_LISTED_DEPTH &&
+                      node->dir->owner == tree->root->dir->owner &&
+                      (node->mode & S_IRWXU) == S_IRWXU;
+    memcpy(entry->name, node->name, name_size);
+    buf_set_len(listing, start + size);
+    if (!entry->is_whole)
+        return;
+    for (struct node *child = node_first_child(node); child; child = node_next_sibling(child))
+        if (child->mode)
+            list_node(tree, child, listing, depth + 1);
+    ((struct listed_entry *)(listing->data + start))->span = listing->len - start;
+}
+
+void tree_list(const struct tree *tree, struct buf *listing)
+{
+    if (tree->finished_round > 0)
+        list_node(tree, tree->root, listing, 0);
 }
 
 static void announce(struct tree *tree, const struct node *node, const struct tree_entry *before,
@@ -231,16 +261,15 @@ static void announce(struct tree *tree, const struct node *node, const struct tr
 void node_update(struct tree *tree, struct node *node, const struct statx *status, unsigned dirty)
 {
     struct tree_entry before = entry_of(node);
-    uint32_t ctime_stamp = (uint32_t)nanoseconds(status->stx_ctime);
-    bool written =
-        dirty & DIRTY_WRITTEN || (dirty & DIRTY_MISSED && ctime_stamp != node->ctime_stamp);
+    int64_t ctime_ns = (int64_t)nanoseconds(status->stx_ctime);
+    bool written = dirty & DIRTY_WRITTEN || (dirty & DIRTY_MISSED && ctime_ns != node->ctime_ns);
 
     node->mode = status->stx_mode;
     node->inode = status->stx_ino;
     node->size = status->stx_size;
     node->mtime_ns = (int64_t)nanoseconds(status->stx_mtime);
     node->btime_stamp = btime_stamp(status);
-    node->ctime_stamp = ctime_stamp;
+    node->ctime_ns = ctime_ns;
     set_space(tree, node, status->stx_blocks);
     if (S_ISREG(node->mode)) {
         if (!before.mode)

@@ -28,9 +28,9 @@ struct node {
     struct node *parent;
     struct dir *dir; /* if its contents are indexed */
     uint64_t inode, size;
-    int64_t mtime_ns;
-    uint32_t btime_stamp, ctime_stamp; /* only ever compared */
-    uint32_t kib;                      /* on disk; 0 for all but the first name of a file */
+    int64_t mtime_ns, ctime_ns;
+    uint32_t btime_stamp; /* only ever compared */
+    uint32_t kib;         /* on disk; 0 for all but the first name of a file */
     uint32_t links;
     uint16_t mode; /* 0 while it is only a name to look at */
     uint8_t dirty;
@@ -44,8 +44,9 @@ struct dir {
     RB_HEAD(children, node) children;
     RB_ENTRY(dir) by_watch;
     LIST_ENTRY(dir) in_unsure;
-    int watch;      /* or 0 */
-    int fault;      /* the errno that keeps its entries from being current, or 0 */
+    int watch; /* or 0 */
+    int fault; /* the errno that keeps its entries from being current, or 0 */
+    uid_t owner;
     bool is_remote; /* so that its watch misses some changes */
     bool unsure;
 };

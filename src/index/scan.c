@@ -83,10 +83,16 @@ static void list_one(struct tree *tree)
             dir_set_fault(tree, tree->listing.node->dir, errno);
     }
 
-    if (child)
-        node_mark_dirty(tree, child, tree->listing.dirty, tree->round);
-    else
+    if (!child) {
         end_listing(tree);
+        return;
+    }
+    node_mark_dirty(tree, child, tree->listing.dirty, tree->round);
+    /* Next, while its directory is open. But the root's entries are all to be known first. */
+    if (!child->mode && child->parent->parent && child->parent->parent != tree->root) {
+        TAILQ_REMOVE(&tree->queues[child->odd_round], child, in_queue);
+        TAILQ_INSERT_HEAD(&tree->queues[child->odd_round], child, in_queue);
+    }
 }
 
 static void forget_one(struct tree *tree)
@@ -123,6 +129,8 @@ static void accept_status(struct tree *tree, struct node *node, const struct sta
     node_update(tree, node, status, dirty);
     if (is_new && S_ISDIR(node->mode) && should_descend(tree, node))
         dir_add(node);
+    if (node->dir)
+        node->dir->owner = status->stx_uid;
     if (node->dir && (is_new || dirty & (DIRTY_CONTENTS | DIRTY_SUBTREE)))
         begin_listing(tree, node, dirty);
 }

@@ -90,7 +90,7 @@ static bool work_slice(struct tree *tree)
     double deadline = now_ms() + SLICE_MS;
     bool more = step(tree);
 
-    while (more && now_ms() < deadline)
+    for (unsigned i = 1; more && (i % 4 || now_ms() < deadline); i++)
         more = step(tree);
     scan_pause(tree);
     if (!more) {

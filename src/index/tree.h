@@ -2,6 +2,7 @@
  * short slices on the loop and trusts nothing it finds. Paths are relative to the root. */
 #pragma once
 
+#include "base/buf.h"
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/strv.h"
@@ -15,14 +16,13 @@ struct tree;
 struct tree_entry {
     mode_t mode;
     uint64_t inode, size;
-    int64_t mtime_ns;
-    uint32_t ctime_stamp; /* only to be compared */
+    int64_t mtime_ns, ctime_ns;
 };
 
 static inline struct tree_entry tree_entry_of(const struct stat *st)
 {
     return (struct tree_entry){ st->st_mode, st->st_ino, st->st_size, timespec_ns(st->st_mtim),
-                                (uint32_t)timespec_ns(st->st_ctim) };
+                                timespec_ns(st->st_ctim) };
 }
 
 /* Whether to index what lies inside a directory. */
@@ -81,6 +81,22 @@ struct tree_listener {
 
 void tree_listen(struct tree *tree, struct tree_listener *listener);
 void tree_unlisten(struct tree_listener *listener);
+
+/* A copy of the index that any thread may read: the root's entry, which like that of each directory
+ * is followed by those of its contents, by name. */
+struct listed_entry {
+    struct tree_entry status;
+    uint32_t size, span; /* its bytes, and those together with all that is beneath it */
+    bool is_whole;       /* a directory that the root's owner may list, and whose entries follow */
+    char name[];
+};
+
+#define LISTED_AT(entry, offset) ((const struct listed_entry *)((const char *)(entry) + (offset)))
+#define LISTED_FOREACH(entry, dir)                                                                 \
+    for (const struct listed_entry *entry = LISTED_AT(dir, (dir)->size);                           \
+         entry < LISTED_AT(dir, (dir)->span); entry = LISTED_AT(entry, entry->span))
+
+void tree_list(const struct tree *tree, struct buf *listing);
 
 /* The disk space that the indexed entries take. It lags by some 10 ms. */
 uint64_t tree_bytes(const struct tree *tree);

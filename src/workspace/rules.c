@@ -18,13 +18,18 @@ static char *folded(const struct rules *rules, const char *text)
     return copy;
 }
 
-/* Every entry of the index meets every pattern, and few pass the first comparison. */
+static bool may_match(char wanted, char found)
+{
+    return wanted == found || wanted == '*' || wanted == '?' || wanted == '[' || wanted == ']' ||
+           wanted == '\\';
+}
+
+/* Every entry of the index meets every pattern, and few agree at both ends. */
 static bool fits(const char *pattern, const char *path)
 {
-    if (*pattern != *path && *pattern != '*' && *pattern != '?' && *pattern != '[' &&
-        *pattern != '\\')
-        return false;
-    return fnmatch(pattern, path, 0) == 0;
+    return may_match(*pattern, *path) &&
+           (!*path || may_match(pattern[strlen(pattern) - 1], path[strlen(path) - 1])) &&
+           fnmatch(pattern, path, 0) == 0;
 }
 
 /* Spells a pattern as paths in the tree are spelt. */
@@ -171,12 +176,15 @@ static bool is_named_as_secret(const char *name)
 /* Of the rules that no profile lists. A path that the profile does name is as it says. */
 static unsigned built_in_kinds(const struct rules *rules, const char *path)
 {
+    if (generated_encloses(path, GENERATED_DEPENDENCY))
+        return 0;
+
     const struct host_file *file = strchr(path, '/') ? find_host_file(path) : NULL;
     unsigned kinds = is_named_as_secret(path_name(path)) ? GUARD_SECRET : 0;
 
     if (file && file->flags & HOST_FILE_ANYWHERE)
         kinds |= file->flags & HOST_FILE_MARKER ? GUARD_MARKER : GUARD_READ_ONLY;
-    if (!kinds || generated_encloses(path, GENERATED_DEPENDENCY))
+    if (!kinds)
         return 0;
 
     const struct rule *listed = pathmap_find(&rules->paths, path);

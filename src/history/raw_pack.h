@@ -1,0 +1,34 @@
+/* Writes large files to a pack of git's without compressing them. git would hash each byte three
+ * more times, and deflate it, at six times the cost. */
+#pragma once
+
+#include "changeset/content.h"
+
+#include <stdatomic.h>
+
+#define RAW_PACK_MAX_FILES 128
+
+struct raw_file {
+    int fd; /* the pack's; -1 to leave the file out */
+    uint64_t size;
+    struct oid oid;
+    uint32_t adler, crc, offset;
+};
+
+struct raw_pack;
+
+/* `repository` is a directory. With `yields` the work is done at idle priority, and a step fails
+ * with -ECANCELED once that is true, or with -ETIMEDOUT if the machine stays busy. After a failure
+ * the pack can only be freed. */
+struct raw_pack *raw_pack_new(int repository, const atomic_bool *yields);
+void raw_pack_free(struct raw_pack *pack);
+
+/* Takes over the descriptor. */
+struct raw_file *raw_pack_add(struct raw_pack *pack, int fd, uint64_t size);
+bool raw_pack_is_full(const struct raw_pack *pack);
+
+/* Gives each file its name. */
+int raw_pack_hash(struct raw_pack *pack);
+
+/* Puts the pack in place, and on the disk. Fails if a file has changed since it was named. */
+int raw_pack_write(struct raw_pack *pack);
