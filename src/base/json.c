@@ -169,11 +169,10 @@ char *json_print(const cJSON *value)
 cJSON *json_embedded(const char *path)
 {
     const struct embedded *file = embedded_find(path);
-    struct json_problem problem = { .cause = "not compiled in" };
-    cJSON *value = file ? json_parse(file->text, file->len, &problem) : NULL;
+    cJSON *value = file ? cJSON_ParseWithLength(file->text, file->len) : NULL;
 
     if (!value) {
-        log_error("%s:%zu: %s", path, problem.line, problem.cause);
+        log_error("%s is not compiled in as JSON", path);
         abort();
     }
     return value;

@@ -6,6 +6,7 @@
  * so that a brief waking does not make it a suspect for ever. That is soon at first, since the
  * guest wakes for its pipes a few milliseconds after a run has begun or printed. */
 #define FIRST_LOOK_MS 1
+#define FIRST_RUN_LOOK_MS 4 /* a look would hold up the end of a short run */
 #define AWAKE_LOOK_MS 64
 #define FIRST_ASLEEP_LOOK_MS 4
 #define ASLEEP_LOOK_MS 250
@@ -96,12 +97,22 @@ static void look(void *data)
         look_in(activity, MIN(2 * activity->look_ms, AWAKE_LOOK_MS));
 }
 
-void activity_wake(struct activity *activity)
+static void wake(struct activity *activity, double look_ms)
 {
     activity_growth(activity);
     context_cancel_sync(&activity->waiter);
     set_awake(activity, true);
-    look_in(activity, FIRST_LOOK_MS);
+    look_in(activity, look_ms);
+}
+
+void activity_wake(struct activity *activity)
+{
+    wake(activity, FIRST_LOOK_MS);
+}
+
+void activity_begin_run(struct activity *activity)
+{
+    wake(activity, FIRST_RUN_LOOK_MS);
 }
 
 bool activity_is_asleep(struct activity *activity)

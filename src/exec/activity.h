@@ -16,6 +16,7 @@ void activity_retire(struct activity *activity);
 
 /* A run begins or ends, so it is awake and may soon sleep. */
 void activity_wake(struct activity *activity);
+void activity_begin_run(struct activity *activity); /* the same */
 
 /* Looks now, rather than in a moment. */
 bool activity_is_asleep(struct activity *activity);

@@ -41,6 +41,7 @@ static void on_run_done(void *data, struct runner *runner, struct run *run)
     if (was_alone)
         TAILQ_REMOVE(&engine->alone, run, queue_link);
     announce_end(engine, run);
+    context_forget_lookups(engine->context);
     if (!run->refusal)
         spares_replenish(&engine->spares);
     /* After the reply: taking a sandbox down is no reason to keep the caller waiting. */

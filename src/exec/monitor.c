@@ -139,7 +139,7 @@ void monitor_begin_run(struct monitor *monitor)
     /* What a job wrote between a breach and its end must not stop the run that cleans up. */
     if (monitor->tolerated)
         is_over_disk(monitor, false);
-    activity_wake(monitor->activity);
+    activity_begin_run(monitor->activity);
     sandbox_begin_run(monitor->sandbox);
     schedule(monitor, true);
 }

@@ -376,7 +376,6 @@ static void conclude(struct git_use *git)
         tell_of_ports(runner);
     run_notices_explain(runner->context, instance_branch(runner->instance), run);
     finish_records(runner);
-    context_forget_lookups(runner->context);
     if (!run->session) {
         activity_finish(runner->monitor.activity);
         run_close_output(run);

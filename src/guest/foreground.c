@@ -113,18 +113,19 @@ static int begin(struct foreground *foreground, const struct run_spec *spec)
 {
     struct guest_run *run = &foreground->run;
 
-    /* No run follows this one, and code could take over an idle interpreter to outlast it. */
-    ARRAY_FOREACH(other, kernels)
-        if (*other != run->kernel && !run->in_session)
-            (*other)->dismiss();
-
     int r = run->kernel->start(&foreground->settings, spec);
     if (r < 0)
         return r;
 
     run->began = processes_now();
     run->cpu_before_us = process_cpu_us(run->kernel->process->pid);
-    return run->kernel->begin(run, spec);
+    r = run->kernel->begin(run, spec);
+
+    /* No run follows this one, and code could take over an idle interpreter to outlast it. */
+    ARRAY_FOREACH(other, kernels)
+        if (*other != run->kernel && !run->in_session)
+            (*other)->dismiss();
+    return r;
 }
 
 static void refuse(struct foreground *foreground, int error)

@@ -6,6 +6,7 @@
 
 #define REST_FACTOR 50
 #define BURST_MS 30 /* of looking, before it must rest */
+#define MIN_DELAY_MS 8
 #define MAX_PATHS 1000
 
 struct mapped {
@@ -84,10 +85,10 @@ static void look(void *data)
 void mapped_refresh(struct mapped *mapped)
 {
     mapped->is_wanted = true;
-    /* Not at once, when a reply is on its way out. */
+    /* Not at once, when a short run or its reply needs the cores. */
     if (!mapped->is_looking && !timer_is_running(&mapped->timer))
-        timer_start(&mapped->timer, mapped->loop, MAX(mapped->rested_at - now_ms(), 2), look,
-                    mapped);
+        timer_start(&mapped->timer, mapped->loop, MAX(mapped->rested_at - now_ms(), MIN_DELAY_MS),
+                    look, mapped);
 }
 
 void mapped_list(struct mapped *mapped, struct strv *paths)

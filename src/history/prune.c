@@ -4,7 +4,7 @@
 #include "base/clock.h"
 #include "base/dir.h"
 #include "changeset/file_class.h"
-#include "history/stat_cache.h"
+#include "history/raw_pack.h"
 
 #include <inttypes.h>
 #include <time.h>
@@ -62,19 +62,26 @@ bool entry_has_expired(const struct entry *entry, const struct caps *caps)
            caps->max_days * SECONDS_A_DAY;
 }
 
+static bool keeps_raw_pack(const char *name)
+{
+    return after_prefix(name, RAW_PACK_PREFIX) && ends_with(name, ".keep");
+}
+
+/* Counts only the packs that git would merge. */
 static uint64_t measure(const struct object_store *store, size_t *ret_packs)
 {
     cleanup_fd int dir = open_beneath(store->repository.dir, "objects/pack", O_PATH, 0);
     cleanup_strv struct strv names = { 0 };
     uint64_t bytes = 0;
+    long packs = 0;
     struct stat st;
 
-    *ret_packs = 0;
     dir_list(dir, "", MAX_LISTED, &names);
     STRV_FOREACH(name, &names) {
         bytes += fstatat(dir, name, &st, 0) == 0 ? st.st_size : 0;
-        *ret_packs += ends_with(name, ".pack");
+        packs += ends_with(name, ".pack") - keeps_raw_pack(name);
     }
+    *ret_packs = MAX(packs, 0);
     return bytes;
 }
 
@@ -88,7 +95,7 @@ static void sweep(const struct object_store *store)
 
         dir_list(dir, "", MAX_LISTED, &names);
         STRV_FOREACH(name, &names)
-            if (ends_with(name, ".lock") || ends_with(name, ".keep") ||
+            if (ends_with(name, ".lock") || (ends_with(name, ".keep") && !keeps_raw_pack(name)) ||
                 (!after_prefix(*path, "refs") &&
                  (after_prefix(name, "tmp_") || after_prefix(name, ".tmp-") ||
                   after_prefix(name, "fast_import_crash_"))))
@@ -283,9 +290,20 @@ static int thin_out(struct object_store *store, struct census *census, uint64_t 
     return object_store_flush(store, err);
 }
 
-static int drop_unreachable(struct object_store *store, const struct census *census,
-                            struct error *err)
+static bool is_wanted(void *data, const struct oid *oid)
 {
+    return is_kept(data, &(struct content){ .oid = *oid, .mode = S_IFREG });
+}
+
+static int drop_unreachable(struct object_store *store, struct census *census, struct error *err)
+{
+    cleanup_fd int dir = open_beneath(store->repository.dir, "objects/pack", O_PATH, 0);
+    cleanup_strv struct strv names = { 0 };
+
+    dir_list(dir, "", MAX_LISTED, &names);
+    STRV_FOREACH(name, &names)
+        if (keeps_raw_pack(name) && !raw_pack_has_only(dir, name, is_wanted, census))
+            unlinkat(dir, name, 0);
     object_store_add_deltas(store, "refs/present", &(struct entry){ .time_us = wall_clock_us() },
                             &census->present);
     return object_store_flush(store, err)

@@ -11,7 +11,8 @@
 #include <zlib.h>
 
 #define FULL_BYTES (32 * MIB) /* so every offset fits in 31 bits */
-#define BLOCK_BYTES 0xffff    /* the most that one stored block of deflate's holds */
+#define KEPT_BYTES (8 * MIB)
+#define BLOCK_BYTES 0xffff /* the most that one stored block of deflate's holds */
 #define BLOB_TYPE 3
 
 #define LOOK_US 5000
@@ -228,7 +229,7 @@ static int open_draft(struct raw_pack *pack)
 static int finish_draft(struct raw_pack *pack, const void *bytes, size_t len, const struct oid *sum,
                         const char *suffix)
 {
-    cleanup_free char *name = xasprintf("pack-%s.%s", oid_text(sum).text, suffix);
+    cleanup_free char *name = xasprintf(RAW_PACK_PREFIX "%s.%s", oid_text(sum).text, suffix);
 
     int r = write_all(pack->fd, bytes, len);
     if (r == 0 && (fsync(pack->fd) < 0 || renameat(pack->dir, pack->draft, pack->dir, name) < 0))
@@ -261,6 +262,25 @@ int raw_pack_write(struct raw_pack *pack)
         return r;
     SHA1Final(sum.bytes, &pack->sum);
     make_index(pack, &sum, &index);
-    return finish_draft(pack, &sum, sizeof sum, &sum, "pack")
-               ?: open_draft(pack) ?: finish_draft(pack, index.data, index.len, &sum, "idx");
+    r = finish_draft(pack, &sum, sizeof sum, &sum, "pack")
+            ?: open_draft(pack) ?: finish_draft(pack, index.data, index.len, &sum, "idx");
+    if (r < 0 || pack->written < KEPT_BYTES)
+        return r;
+    return open_draft(pack) ?: finish_draft(pack, "", 0, &sum, "keep");
+}
+
+bool raw_pack_has_only(int dir, const char *keep,
+                       bool (*is_wanted)(void *data, const struct oid *oid), void *data)
+{
+    const size_t start = (2 + 256) * sizeof(uint32_t),
+                 each = sizeof(struct oid) + 2 * sizeof(uint32_t);
+    cleanup_free char *name = xasprintf("%.*s.idx", (int)strcspn(keep, "."), keep);
+    cleanup_buf struct buf index = { 0 };
+
+    if (read_file_beneath(dir, name, MIB, &index) < 0 || index.len < start + 2 * sizeof(struct oid))
+        return false;
+    for (size_t i = 0; i < (index.len - start - 2 * sizeof(struct oid)) / each; i++)
+        if (!is_wanted(data, (const struct oid *)(index.data + start) + i))
+            return false;
+    return true;
 }

@@ -6,6 +6,7 @@
 
 #include <stdatomic.h>
 
+#define RAW_PACK_PREFIX "pack-raw-"
 #define RAW_PACK_MAX_FILES 128
 
 struct raw_file {
@@ -30,5 +31,10 @@ bool raw_pack_is_full(const struct raw_pack *pack);
 /* Gives each file its name. */
 int raw_pack_hash(struct raw_pack *pack);
 
-/* Puts the pack in place, and on the disk. Fails if a file has changed since it was named. */
+/* Puts the pack in place, and on the disk. Fails if a file has changed since it was named. A large
+ * one gets a .keep file, so that git does not copy it whenever it repacks. */
 int raw_pack_write(struct raw_pack *pack);
+
+/* Whether all is still wanted in the pack that has the file `keep` in `dir`. */
+bool raw_pack_has_only(int dir, const char *keep,
+                       bool (*is_wanted)(void *data, const struct oid *oid), void *data);

@@ -102,12 +102,15 @@ static int load_built_in(struct profile *profile, const char *name, struct error
 {
     const struct embedded *file = find_built_in(name);
     cleanup(layer_done) struct layer layer = { 0 };
+    int r = 0;
 
-    int r = layer_parse(&layer, file->path, file->text, file->len, err);
-    if (r == 0 && !streq(name, "default"))
-        r = load_built_in(profile, json_get_string(layer.json, "extends") ?: "default", err);
-    else if (r == 0)
+    /* Every start loads this one, so it is checked by a test instead. */
+    if (streq(name, "default")) {
+        layer = (struct layer){ .path = xstrdup(file->path), .json = json_embedded(file->path) };
         protect_host_files(json_get(json_get(layer.json, "workspace"), "protect"));
+    } else if ((r = layer_parse(&layer, file->path, file->text, file->len, err)) == 0) {
+        r = load_built_in(profile, json_get_string(layer.json, "extends") ?: "default", err);
+    }
     fit_to_machine(json_get(layer.json, "limits"));
     return r < 0 ? r : layer_merge(&layer, profile->resolved, err);
 }

@@ -60,8 +60,10 @@ static bool receive(struct channel *channel)
         if (!channel->events)
             return false;
     }
-    buf_done(&channel->unfinished);
+    buf_set_len(&channel->unfinished, 0);
     buf_add(&channel->unfinished, bytes + at, len - at);
+    if (at == len)
+        buf_done(&channel->unfinished);
     return true;
 }
 

@@ -28,16 +28,22 @@ def private_mb(pid: int) -> float:
 def await_quiet(pid: int) -> None:
     """Waits, for a minute at most, until background work such as the first snapshot is over."""
     for _ in range(300):
-        before = cpu_ms(pid)
+        before, total = cpu_ms(pid), total_cpu_ms(pid)
         time.sleep(0.2)
-        if abs(cpu_ms(pid) - before) < 2:
+        if abs(cpu_ms(pid) - before) < 2 and total_cpu_ms(pid) == total:
             return
 
 
 def total_cpu_ms(pid: int) -> float:
-    """The same, and that of the children that it has waited for."""
-    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    return cpu_ms(pid) + (int(fields[13]) + int(fields[14])) * 1000 / os.sysconf("SC_CLK_TCK")
+    """The same, less exactly, but with the threads and children that have ended."""
+    with suppress(FileNotFoundError, ProcessLookupError):
+        ticks = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:15]
+        children = Path(f"/proc/{pid}/task").glob("*/children")
+        below = [
+            total_cpu_ms(int(child)) for file in children for child in file.read_text().split()
+        ]
+        return sum(map(int, ticks)) * 1000 / os.sysconf("SC_CLK_TCK") + sum(below)
+    return 0
 
 
 def peak_mb(pid: int) -> float:

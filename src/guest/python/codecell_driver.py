@@ -304,10 +304,12 @@ def prepare() -> None:
     sys.meta_path.insert(0, Finder)
     for name in ADAPTERS.keys() & sys.modules.keys():
         adapt(name, sys.modules[name])
+    quick_exit = helper("quick_exit")
     if to_preload or lacks_user_site:
         renew_main()
         helper("preload").preload(to_preload, helper("user_site") if lacks_user_site else None)
     sys.path.insert(0, "")
+    quick_exit.note_start()
 
     # What exists by now is spared the collections that make up most of an exit. The code's module
     # must not be, or its files would never be flushed.
@@ -331,7 +333,8 @@ def main() -> int:
     prepare()
     namespace = vars(sys.modules["__main__"])
     request = os.read(CHANNEL, MAX_REQUEST)
-    if request.startswith(b"session"):
+    is_session = request.startswith(b"session")
+    if is_session:
         status: int = helper("session").serve(request, namespace)
     else:
         size, _ = accept(request)
@@ -340,6 +343,9 @@ def main() -> int:
             helper("script").become(path, namespace)
         status = run(size, path or "<code>", namespace, ignore)
     _signal.signal(_signal.SIGINT, _signal.default_int_handler)  # threads are yet to be joined
+    del namespace
+    if not is_session:
+        sys.modules["codecell_quick_exit"].try_to_exit(status)
     return status
 
 

@@ -1,6 +1,6 @@
 #include "profile/profile.h"
 
-#include "base/fd.h"
+#include "base/embedded.h"
 #include "profile/layer.h"
 #include "support/scratch.h"
 #include "support/text.h"
@@ -333,6 +333,17 @@ Test(profile, a_name_is_never_looked_up_in_the_working_directory)
     put("mine.json", "{}");
     cr_expect_eq(load("default")->files.len, 0);
     expect_refusal("mine", "there is no profile named 'mine'; give one of");
+}
+
+Test(profile, the_default_is_valid_and_normal_as_it_stands)
+{
+    const struct embedded *file = embedded_find("profiles/default.json");
+    cleanup_json cJSON *as_it_stands = json_embedded(file->path);
+    cleanup(layer_done) struct layer layer = { 0 };
+    struct error err;
+
+    cr_assert_eq(layer_parse(&layer, file->path, file->text, file->len, &err), 0, "%s", err.text);
+    cr_expect(cJSON_Compare(layer.json, as_it_stands, true));
 }
 
 Test(profile, the_list_has_built_in_ones_first_and_each_loads)
