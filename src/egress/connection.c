@@ -324,6 +324,7 @@ static enum connection_step begin_dial(struct connection *connection, bool is_tu
     struct proxy *proxy = connection->proxy;
     struct dial_spec spec = {
         .allowed = &proxy->allowed,
+        .indexes = &proxy->indexes,
         .profile = proxy->profile,
         .target = connection->target,
         .upstream = upstreams_pick(&proxy->upstreams, &connection->target, is_tunnel),
@@ -367,29 +368,49 @@ static enum connection_step await_verdict(struct connection *connection)
     return deny(connection, why);
 }
 
+/* True if the target is allowed. If not, `ret` is what follows. */
+static bool admit(struct connection *connection, enum connection_step *ret)
+{
+    struct connection_owner *owner = connection->owner;
+    struct error why;
+
+    connection->is_listed = allow_list_has(&connection->proxy->allowed, &connection->target);
+    switch (connection->is_listed ? VERDICT_ALLOW
+                                  : owner->judge(owner, &connection->target, &why)) {
+    case VERDICT_ALLOW:
+        return true;
+    case VERDICT_DENY:
+        *ret = deny(connection, why.text);
+        break;
+    case VERDICT_WAIT:
+        timer_stop(&connection->deadline);
+        connection->phase = await_verdict;
+        *ret = STEP_AGAIN;
+    }
+    return false;
+}
+
+static enum connection_step reach_service(struct connection *connection)
+{
+    enum connection_step step = STEP_ABORT;
+
+    return connection->owner && admit(connection, &step) ? begin_dial(connection, true) : step;
+}
+
 static enum connection_step serve_request(struct connection *connection,
                                           const struct http_request *request)
 {
-    struct connection_owner *owner = connection->owner;
-    enum verdict verdict = VERDICT_ALLOW;
+    enum connection_step step = STEP_ABORT;
     struct error why;
 
     connection->target = request->target;
-    connection->is_listed = allow_list_has(&connection->proxy->allowed, &request->target);
     if (!http_host_agrees(request)) {
         fail(&why, -EACCES, "its Host header is that of another host, %s",
              host_text(&request->named).text);
         return deny(connection, why.text);
     }
-    if (!connection->is_listed)
-        verdict = owner->judge(owner, &request->target, &why);
-    if (verdict == VERDICT_DENY)
-        return deny(connection, why.text);
-    if (verdict == VERDICT_WAIT) {
-        timer_stop(&connection->deadline);
-        connection->phase = await_verdict;
-        return STEP_AGAIN;
-    }
+    if (!admit(connection, &step))
+        return step;
     if (!connection->origin.poll)
         return begin_dial(connection, connection->is_tunnel || request->is_connect);
     if (request->is_connect)
@@ -443,9 +464,9 @@ void connection_start(struct proxy *proxy, struct connection_owner *owner, int f
     if (wire_open(&connection->client, proxy->loop, fd, advance, connection) < 0) {
         close_connection(connection);
     } else if (service) {
-        connection->is_service = connection->is_listed = true;
+        connection->is_service = true;
         connection->target = *service;
-        begin_dial(connection, true);
+        carry_out(connection, reach_service(connection));
     } else {
         carry_out(connection, await_request(connection));
     }
@@ -486,7 +507,8 @@ void connections_review(struct proxy *proxy)
 
     LIST_FOREACH_SAFE(connection, &proxy->connections, link, next) {
         if (connection->phase == await_verdict)
-            carry_out(connection, await_request(connection));
+            carry_out(connection,
+                      (connection->is_service ? reach_service : await_request)(connection));
         else if (connection->published ? !proxy_publishes(proxy, connection->published)
                                        : connection->is_listed &&
                                              !allow_list_has(&proxy->allowed, &connection->target))
@@ -502,7 +524,8 @@ void connections_disown(struct proxy *proxy, struct connection_owner *owner)
         if (connection->owner != owner)
             continue;
         connection->owner = NULL;
-        if (connection->is_service || connection->phase == relay_streams)
+        if ((connection->is_service && connection->phase != await_verdict) ||
+            connection->phase == relay_streams)
             timer_start(&connection->deadline, proxy->loop, LINGER_MS, on_deadline, connection);
         else
             close_connection(connection);

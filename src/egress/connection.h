@@ -19,6 +19,7 @@ struct proxy {
     struct allow_list allowed; /* by the profile or a grant, */
     struct strv published;     /* like these ports */
     uint64_t generation;       /* rises when those change */
+    struct allow_list indexes; /* which the user's own settings name, allowed or not */
     struct upstreams upstreams;
     struct relay relay;
     double idle_ms;

@@ -149,7 +149,9 @@ static void check_addresses(struct dial *dial, const struct lookup_answer *answe
 
         /* The user's own proxy may be anywhere. */
         if (dial->spec.upstream ||
-            allow_list_admits(dial->spec.allowed, &entry->address, entry->class, dial->peer->port))
+            allow_list_admits(dial->spec.allowed, &entry->address, entry->class,
+                              dial->peer->port) ||
+            allow_list_admits_index(dial->spec.indexes, dial->peer, &entry->address, entry->class))
             dial->found.addresses[dial->found.count++] = *entry;
     }
     if (dial->found.count)

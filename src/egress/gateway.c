@@ -7,6 +7,8 @@
 #include "net/http.h"
 #include "net/port_table.h"
 
+#include <linux/netlink.h>
+
 /* So many targets are always reported when first seen, whatever the flood. */
 #define MAX_REMEMBERED 256
 #define MAX_REPEATS_PER_SECOND 500
@@ -15,6 +17,7 @@
 struct entrance {
     struct listener listener; /* stays closed if it could not be opened */
     bool is_proxy, is_new, is_open;
+    bool is_index; /* so it stays even while it is not allowed, for the user to be asked */
     TAILQ_ENTRY(entrance) link;
 };
 
@@ -80,8 +83,11 @@ static struct host service_at(const struct gateway *gateway, const struct host *
     struct host localhost = { .name = "localhost", .port = local->port };
     bool is_usual = address_equal(&local->address, &address_loopback_v4) ||
                     address_equal(&local->address, &address_loopback_v6);
+    const struct proxy *proxy = gateway->proxy;
+    const struct allow_list *list =
+        allow_list_has(&proxy->allowed, local) ? &proxy->allowed : &proxy->indexes;
 
-    return is_usual && allow_list_has(&gateway->proxy->allowed, &localhost) ? localhost : *local;
+    return is_usual && allow_list_has(list, &localhost) ? localhost : *local;
 }
 
 static void turn_away(struct gateway *gateway, const struct entrance *entrance, int fd)
@@ -112,7 +118,7 @@ static void on_accepted(struct listener *listener, int fd)
     struct gateway *gateway = listener->data;
     struct host service = service_at(gateway, &listener->local);
 
-    if (!is_wanted(gateway, entrance))
+    if (!is_wanted(gateway, entrance) && !entrance->is_index)
         close(fd);
     else if (connections_have_room(gateway->proxy, &gateway->owner))
         connection_start(gateway->proxy, &gateway->owner, fd, entrance->is_proxy ? NULL : &service);
@@ -131,14 +137,17 @@ static struct entrance *find_entrance(const struct gateway *gateway, const struc
     return entrance;
 }
 
-static void add_entrance(struct gateway *gateway, const struct host *local, bool is_proxy)
+static struct entrance *add_entrance(struct gateway *gateway, const struct host *local,
+                                     bool is_proxy)
 {
-    if (find_entrance(gateway, local))
-        return;
+    struct entrance *entrance = find_entrance(gateway, local);
+    if (entrance)
+        return entrance;
 
-    struct entrance *entrance = xnew(struct entrance);
+    entrance = xnew(struct entrance);
     *entrance = (struct entrance){ { *local, on_accepted, gateway }, is_proxy, .is_new = true };
     TAILQ_INSERT_TAIL(&gateway->entrances, entrance, link);
+    return entrance;
 }
 
 /* Code may connect to a service, write and exit before the loop has so much as accepted. */
@@ -231,7 +240,7 @@ static void match_rules(struct gateway *gateway)
     struct entrance *entrance, *next;
 
     TAILQ_FOREACH_SAFE(entrance, &gateway->entrances, link, next)
-        if (!is_wanted(gateway, entrance))
+        if (!is_wanted(gateway, entrance) && !entrance->is_index)
             remove_entrance(gateway, entrance);
     for (size_t i = 0; i < allowed->count; i++)
         if (allowed->rules[i].host.is_address && host_is_loopback(&allowed->rules[i].host))
@@ -298,6 +307,34 @@ bool gateway_holds_connection(const struct gateway *gateway)
     return connections_are_held(gateway->proxy, &gateway->owner);
 }
 
+static void on_hosts_port(void *data, const struct host *local)
+{
+    struct gateway *gateway = data;
+    const struct allow_list *indexes = &gateway->proxy->indexes;
+
+    for (size_t i = 0; i < indexes->count; i++) {
+        const struct host *index = &indexes->rules[i].host;
+
+        if (index->port == local->port && index->is_address && host_is_loopback(index))
+            add_entrance(gateway, index, false)->is_index = true;
+    }
+}
+
+/* Only where the host is listening, since code may mean to start that index itself. */
+static void add_local_indexes(struct gateway *gateway)
+{
+    const struct allow_list *indexes = &gateway->proxy->indexes;
+    bool any = false;
+
+    for (size_t i = 0; i < indexes->count; i++)
+        any |= host_is_loopback(&indexes->rules[i].host);
+
+    cleanup_fd int table =
+        any ? socket(AF_NETLINK, SOCK_RAW | SOCK_NONBLOCK | SOCK_CLOEXEC, NETLINK_SOCK_DIAG) : -1;
+    if (table >= 0)
+        port_table_read(table, on_hosts_port, gateway);
+}
+
 struct gateway *gateway_new(struct egress *egress, struct sandbox *sandbox,
                             const struct gateway_events *events, void *data)
 {
@@ -321,6 +358,8 @@ struct gateway *gateway_new(struct egress *egress, struct sandbox *sandbox,
     }
     if (profile_has_proxy(egress->proxy.profile))
         add_entrance(gateway, &egress->address, true);
+    if (egress->proxy.profile->grants)
+        add_local_indexes(gateway);
     return gateway;
 }
 

@@ -45,8 +45,10 @@ static const char *why_not_ask(struct consent *consent, const struct host *targe
 {
     const struct context *context = consent->context;
     const struct strv *declined = &context->granted.declined;
+    bool may_ask =
+        host_is_public(target) || allow_list_has(&context->egress->proxy.indexes, target);
 
-    if (!context->profile->grants || !host_is_public(target) || !consent->run)
+    if (!context->profile->grants || !may_ask || !consent->run)
         return "it is not listed";
     if (strv_contains(declined, target->name))
         return "the user has said no to it, so do not try again";

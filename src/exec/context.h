@@ -67,6 +67,7 @@ struct context {
 
     /* Rises whenever sandboxes started earlier may lack a package or have the wrong Python. */
     uint64_t software_generation;
+    char *sibling;          /* the last name to appear beside the workspace, which is in the home */
     bool home_has_packages; /* which code wrote, and which Python may run as it starts */
 
     /* For the owner to set: a person's `codecell stop`, a branch that must be let go of, and two

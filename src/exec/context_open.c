@@ -58,6 +58,7 @@ void context_free(struct context *context)
     free(context->asked_root);
     free(context->root);
     free(context->alias);
+    free(context->sibling);
     free(context->top);
     free(context->state_dir);
     free(context->own_dir);
@@ -139,11 +140,25 @@ static int open_workspace(struct context *context, struct error *err)
     return 0;
 }
 
+static void note_sibling(struct context *context, const char *path)
+{
+    const char *project = path_within(context->top ?: context->root, path_home());
+    size_t len = path_name(path) - path;
+
+    if (!project || path_name(project) != project + len || strncmp(project, path, len) != 0 ||
+        path[len] == '.' || streq(path, project))
+        return;
+    free(context->sibling);
+    context->sibling = xasprintf("~/%s", path);
+}
+
 static void on_home_change(struct tree_listener *listener, const char *path,
                            const struct tree_entry *before, const struct tree_entry *after)
 {
     struct context *context = container_of(listener, struct context, home_listener);
 
+    if (!before)
+        note_sibling(context, path);
     /* Python's driver makes directories ahead, so those say nothing. */
     if (S_ISDIR((after ?: before)->mode) ||
         (after && seed_is_untouched(path, after->mode, after->mtime_ns)))

@@ -75,8 +75,10 @@ int context_plan(struct context *context, const struct branch *branch, struct pl
     }
     if (context->monorepo)
         monorepo_git_dirs(context->monorepo, &inputs.git_dirs);
-    if (context->egress)
+    if (context->egress) {
+        egress_set_indexes(context->egress, &inputs.toolchains->indexes);
         egress_environment(context->egress, &inputs.proxy_env);
+    }
 
     r = plan_build(&inputs, ret, err);
     strv_done(&inputs.proxy_env);

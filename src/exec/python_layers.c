@@ -339,6 +339,14 @@ static bool explain_failure(struct context *context, const char *evidence, struc
                 shown);
             return true;
         }
+        if (is_provided(share) && strstr(evidence, "/bin/python: No such file")) {
+            notices_add(
+                notices, NOTICE_ADVICE,
+                "Code has emptied %1$s, though only in the sandbox. Make it again from Bash "
+                "with `python3 -m venv %1$s`, and install its packages.",
+                shown);
+            return true;
+        }
         if (!is_provided(share) && !share->is_needed &&
             strcasestr(evidence, "Read-only file system")) {
             strv_add(&layers->needed, share->source);
@@ -366,8 +374,8 @@ bool python_layers_report(struct context *context, const char *evidence, struct 
         cleanup_free char *shown = utf8_printable(shown_path(context, state->environment));
         cleanup_free char *how = how_to_sync(state->environment);
         notices_add(notices, NOTICE_ADVICE,
-                    "The changes to %s last across calls, but only in the sandbox. To have them, "
-                    "the user must %s.",
+                    "The changes to %s last across calls, but only in the sandbox, and undo leaves "
+                    "them. To have them, the user must %s.",
                     shown, how);
         state->is_unreported = false;
     }

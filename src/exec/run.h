@@ -117,6 +117,7 @@ struct run {
     bool new_session, state_lost;
     bool serves_port; /* as a notice says */
     bool lacks_own_module, has_crlf, is_explained;
+    bool names_parent; /* its code has ".." */
     struct run_cursor delivered;
 
     LIST_HEAD(, run_watcher) watchers;

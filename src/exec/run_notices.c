@@ -2,6 +2,7 @@
 
 #include "base/beneath.h"
 #include "base/path.h"
+#include "base/utf8.h"
 #include "history/history.h"
 
 #include <limits.h>
@@ -43,7 +44,8 @@ static void explain_module(struct context *context, const struct branch *branch,
         if (start[strlen(name)] != '.')
             run_notice(run,
                        "%s is in the workspace but not on Python's path. From the workspace's "
-                       "root, set PYTHONPATH=%s for a command, or call sys.path.insert(0, \"%s\").",
+                       "root, set PYTHONPATH=%s:$PYTHONPATH for a command, or call "
+                       "sys.path.insert(0, \"%s\").",
                        name, *dir, *dir);
         return;
     }
@@ -71,10 +73,12 @@ void run_notices_explain(struct context *context, const struct branch *branch, s
     run->is_explained |= notice != NULL;
 }
 
-void run_notices_anticipate(const struct context *context, struct run *run)
+void run_notices_anticipate(struct context *context, struct run *run)
 {
     const char *code = buf_str(&run->code);
 
+    free(take_ptr(context->sibling));
+    run->names_parent = strstr(code, "..");
     run->has_crlf =
         streq(run_language_name(run), "bash") && after_prefix(code + strcspn(code, "\r\n"), "\r\n");
     if (run->has_crlf)
@@ -100,6 +104,16 @@ static void warn_of_workspace(struct context *context, struct run *run)
     if (run->started_at) {
         strv_done(&context->warned.of_workspace);
         strv_add_all(&context->warned.of_workspace, &caveats);
+    }
+    if (context->sibling && run->names_parent) {
+        cleanup_free char *shown = utf8_printable(context->sibling);
+
+        run_notice_loss(run,
+                        "%s is outside the workspace, so it exists only in the sandbox: the user "
+                        "cannot see it, and undo does not cover it. Put what they need in the "
+                        "workspace, or commit it.",
+                        shown);
+        free(take_ptr(context->sibling));
     }
     if (context->stands_in)
         run_notice(run,

@@ -18,7 +18,7 @@ static int copy_and_hash(int to, void *data)
     struct lfs_file *file = data;
     uint8_t bytes[64 * KIB], digest[GIT_SHA256_LEN];
     SHA2_CTX context;
-    ssize_t got;
+    ssize_t got = 0;
     int r = 0;
 
     SHA256Init(&context);
@@ -28,6 +28,8 @@ static int copy_and_hash(int to, void *data)
         r = write_all(to, bytes, got);
     }
     SHA256Final(digest, &context);
+    if (got < 0)
+        return -errno;
     if (r == 0 && !streq(git_id_from(digest, sizeof digest).text, file->name))
         file->flaw = *file->room ? "does not match its hash" : "is over limits.disk";
     return file->flaw ? -EINVAL : r;

@@ -48,7 +48,7 @@ bool redraw_loses_data(const char *old, const char *new, bool is_only_redraw)
         return true;
     /* It was rubbed out on purpose, or is one of git's bars, which write over each other. */
     if ((!new[strspn(new, " ")] && strlen(new) >= utf8_count(old, strlen(old))) ||
-        strstr(old, "% ("))
+        strstr(old, "% (") || after_prefix(old, "Rebasing ("))
         return false;
 
     for (size_t len, other; (len = find_word(&old)); old += len) {

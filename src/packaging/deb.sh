@@ -20,9 +20,11 @@ fi
 export SOURCE_DATE_EPOCH
 
 strip --remove-section=.comment "$tree/usr/bin/codecell"
-install -d "$tree/DEBIAN" "$documents/internals"
-install -m 644 src/packaging/copyright src/sandbox/bwrap.apparmor docs/*.md "$documents"
-install -m 644 docs/internals/*.md "$documents/internals"
+install -d "$tree/DEBIAN" "$documents"
+install -m 644 src/packaging/copyright src/sandbox/bwrap.apparmor "$documents"
+# Laid out as here, for the links between them.
+cp -R README.md docs examples profiles schemas "$documents"
+chmod -R u=rwX,go=rX "$documents"
 printf 'codecell (%s) unstable; urgency=medium\n\n  * Version %s.\n\n -- %s  %s\n' \
     "$version" "$version" "$MAINTAINER" "$(date -uR -d "@$SOURCE_DATE_EPOCH")" >"$documents/changelog"
 gzip -9n "$documents/changelog" "$tree/usr/share/man/man1/codecell.1"

@@ -105,14 +105,13 @@ void sync_note(struct sync *sync, const char *path, const struct stat *st)
     };
 }
 
-void sync_forget(struct sync *sync, const char *path, bool keeps_itself)
+void sync_forget(struct sync *sync, const char *path)
 {
     const struct sync_status *end = pathmap_beyond(&sync->files, path);
 
     for (struct sync_status *at = pathmap_from(&sync->files, path), *next; at != end; at = next) {
         next = pathmap_next(at);
-        if (!keeps_itself || !streq(pathmap_path(at), path))
-            pathmap_remove(&sync->files, at);
+        pathmap_remove(&sync->files, at);
     }
 }
 

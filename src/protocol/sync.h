@@ -79,5 +79,5 @@ bool sync_is_as_known(const struct sync_status *known, const struct stat *st);
 /* Notes that the two sides agree on the path. */
 void sync_note(struct sync *sync, const char *path, const struct stat *st);
 
-/* Forgets what lies beneath the path, and unless `keeps_itself` that too. */
-void sync_forget(struct sync *sync, const char *path, bool keeps_itself);
+/* Forgets the path, and what lies beneath it. */
+void sync_forget(struct sync *sync, const char *path);

@@ -6,6 +6,7 @@
 #include "base/static_guest.h"
 #include "remote/container_mounts.h"
 #include "remote/remote_sandbox.h"
+#include "sandbox/environment.h"
 #include "sandbox/plan_system.h"
 
 #include <errno.h>
@@ -61,7 +62,7 @@ static int adapt(struct plan *plan, const struct plan_inputs *inputs, struct err
     plan_add_accounts(plan);
     plan_add_hosts(plan);
     if (plan->runtime->shows_root)
-        strv_add(&plan->env, "TAR_OPTIONS=--no-same-owner", "PIP_ROOT_USER_ACTION=ignore");
+        environment_excuse_root(&plan->env);
     return 0;
 }
 

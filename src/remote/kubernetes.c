@@ -6,6 +6,7 @@
 #include "remote/helper.h"
 #include "remote/pod_spec.h"
 #include "remote/remote_sandbox.h"
+#include "sandbox/environment.h"
 #include "sandbox/plan_system.h"
 
 #include <errno.h>
@@ -49,8 +50,7 @@ static int adapt(struct plan *plan, const struct plan_inputs *inputs, struct err
     plan->identity.uid = plan->identity.gid = FIRST_POD_USER + strtoull(id, NULL, 36) % POD_USERS;
     plan_add_accounts(plan);
     /* The top of a volume is root's, and git would distrust what lies in it. */
-    strv_add(&plan->env, "GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=safe.directory",
-             "GIT_CONFIG_VALUE_0=*");
+    environment_add_git_setting(&plan->env, "safe.directory", "*");
     return 0;
 }
 

@@ -67,7 +67,7 @@ int staged_mount_copy(struct staged_mount *mount, const struct identity *to, str
 
     if (source < 0)
         return fail(err, source, "cannot open %s: %s", mount->path, strerror(-source));
-    mount->copy = mount_copy(source, "");
+    mount->copy = mount_copy(source);
     if (mount->copy < 0 || fstat(mount->copy, &owner) < 0)
         return fail_errno(err, "cannot mount %s", mount->path);
     if (!to->drops_root || !mount->as_owner || owner.st_uid == to->host_uid)

@@ -69,6 +69,21 @@ static void prepend(struct strv *env, const char *name, const char *first, const
         put(env, xasprintf("%s=%s%s%s", name, first, *given ? separator : "", given));
 }
 
+void environment_excuse_root(struct strv *env)
+{
+    prepend(env, "TAR_OPTIONS", "--no-same-owner", " ");
+    put(env, xstrdup("PIP_ROOT_USER_ACTION=ignore"));
+}
+
+void environment_add_git_setting(struct strv *env, const char *key, const char *value)
+{
+    long count = strtol(value_in(env, "GIT_CONFIG_COUNT") ?: "0", NULL, 10);
+
+    put(env, xasprintf("GIT_CONFIG_KEY_%ld=%s", count, key));
+    put(env, xasprintf("GIT_CONFIG_VALUE_%ld=%s", count, value));
+    put(env, xasprintf("GIT_CONFIG_COUNT=%ld", count + 1));
+}
+
 static void add_users_dirs(const struct toolchains *toolchains, struct strv *dirs)
 {
     strv_add_all(dirs, &toolchains->path);

@@ -162,7 +162,7 @@ static bool is_read_only(int fd)
 /* Returns the new mount. */
 static int mount_read_only(int source, int target)
 {
-    cleanup_fd int copy = mount_copy(source, "");
+    cleanup_fd int copy = mount_copy(source);
 
     if (copy < 0 || mount_change(copy, (struct mount_attr){ .attr_set = MOUNT_ATTR_RDONLY }) < 0 ||
         mount_attach(copy, target, "") < 0)

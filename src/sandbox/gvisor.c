@@ -4,6 +4,7 @@
 #include "base/path.h"
 #include "guest/guest.h"
 #include "protocol/frame.h"
+#include "sandbox/environment.h"
 #include "sandbox/runtime.h"
 #include "sandbox/seccomp.h"
 
@@ -104,8 +105,7 @@ static int adapt(struct plan *plan, const struct plan_inputs *inputs, struct err
              "--ignore-cgroups", "--overlay2=none", ("--root=" STATE),
              profile_has_network(inputs->profile) ? "--network=host" : "--network=none", "run",
              ("--bundle=" BUNDLE), "codecell");
-    /* Told that they are root, these would act like it. */
-    strv_add(&plan->env, "TAR_OPTIONS=--no-same-owner", "PIP_ROOT_USER_ACTION=ignore");
+    environment_excuse_root(&plan->env);
     return 0;
 }
 

@@ -7,10 +7,10 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* A detached copy of `path` in `dir` ("" for `dir` itself) with all that is mounted beneath it. */
-static inline int mount_copy(int dir, const char *path)
+/* A detached copy of what `fd` is open on, with all that is mounted beneath it. */
+static inline int mount_copy(int fd)
 {
-    return (int)syscall(SYS_open_tree, dir, path,
+    return (int)syscall(SYS_open_tree, fd, "",
                         OPEN_TREE_CLONE | O_CLOEXEC | AT_RECURSIVE | AT_EMPTY_PATH |
                             AT_SYMLINK_NOFOLLOW);
 }

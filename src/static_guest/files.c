@@ -121,7 +121,7 @@ static int put(const struct sync_record *record, const char *path)
         !sync_is_as_known(pathmap_find(&files.files, path), &st))
         strv_add(&replaced, path);
     if (!S_ISDIR(record->mode))
-        sync_forget(&files, path, false);
+        sync_forget(&files, path);
     if (!record->mode)
         return parent.fd < 0 ? 0 : path_remove_tree(parent.fd, name);
 

@@ -25,13 +25,19 @@ bool settings_key_is_listed(const cJSON *keys, const char *key)
     return false;
 }
 
+/* "user:1234/@host", which only the dot of its host tells from "host:1234/@scope". */
+static bool is_password(const char *start, const char *at)
+{
+    return memchr(start, ':', at - start) && memchr(at, '.', strcspn(at, URL_ENDS "/"));
+}
+
 /* People leave any character unescaped in a password. An "@" after a slash begins an npm scope. */
 static const char *past_user_info(const char *start)
 {
     const char *end = strstr(start, "://") ?: start + strlen(start);
 
     for (const char *at = end; at-- > start;)
-        if (*at == '@' && (at == start || at[-1] != '/'))
+        if (*at == '@' && (at == start || at[-1] != '/' || is_password(start, at)))
             return at + 1;
     return start;
 }

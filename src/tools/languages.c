@@ -16,7 +16,7 @@ static char *why_unavailable(struct context *context, const struct profile_langu
         return NULL;
     return xasprintf(
         "%s is not installed where the sandbox can see it. Ask the user to install it, "
-        "or to add its directory to the profile's \"mounts\"",
+        "or to add its directory to their PATH",
         program);
 }
 

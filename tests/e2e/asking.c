@@ -287,3 +287,12 @@ Test(asking, a_large_request_that_has_waited_arrives_whole)
 
     expect_ok(execute_and_answer(serve_asking(.capabilities = FORMS), code, ACCEPT("once")));
 }
+
+Test(asking, code_may_start_a_local_index_that_the_host_has_not)
+{
+    int port = closed_port();
+
+    put_file(in_home(".config/pip/pip.conf"),
+             fmt("[global]\nindex-url = http://127.0.0.1:%d/simple\n", port));
+    expect_ok(py(serve(), fmt("import socket; socket.create_server(('127.0.0.1', %d))", port)));
+}

@@ -97,6 +97,28 @@ Test(containment_grants, nobody_is_asked_about_a_local_name)
     expect_text_has(sh(client, FETCH("printer.local")), "was denied");
 }
 
+Test(containment_grants, a_local_index_is_asked_about_only_if_the_users_own_settings_name_it)
+{
+    int web = servers()->web, other = servers()->proxy;
+    const char *fetch = fmt(BASH(FETCH("localhost:%d"), ""), web);
+
+    put_file(in_home(".config/pip/pip.conf"),
+             fmt("[global]\nindex-url = http://localhost:%d/simple\n", web));
+    put_file(in_workspace(".npmrc"), fmt("registry=http://localhost:%d/\n", other));
+
+    struct client *client = serve(.capabilities = FORMS);
+    expect_fields(execute(client, fmt(BASH(FETCH("localhost:%d"), ""), other)),
+                  "{'status': 'error'}");
+    expect_notice(execute(serve(), fetch), fmt("`codecell allow localhost:%d`", web));
+
+    const struct reply *asked = execute(client, fetch);
+    expect_contains(message_in(asked), fmt(" localhost:%d\n", web));
+    cr_expect_str_empty(servers_log());
+    expect_stdout(retry(client, asked, fetch, ACCEPT("once")), "served");
+    expect_fields(execute_and_answer(client, fetch, ACCEPT("no")), "{'status': 'error'}");
+    cr_expect_str_eq(servers_log(), "GET /page HTTP/1.1\n");
+}
+
 Test(containment_grants, a_retry_must_be_the_one_that_was_asked_for)
 {
     struct client *client = serve_asking(.capabilities = FORMS);

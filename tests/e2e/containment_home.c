@@ -250,3 +250,32 @@ Test(containment_home, a_guard_in_the_home_never_reaches_the_hosts_mounts)
     expect_stdout(sh(client, "cat .env", IN_SESSION), "");
     expect_lacks(get_file(fmt("/proc/%d/mountinfo", server_pid(client))), "app/.env");
 }
+
+/* The hook is an installed package's, whose work shows at once. */
+static void expect_hook_waits_for_a_call(struct client *client, const char *install)
+{
+    expect_ok(sh(client, install));
+    cr_assert(eventually(test_runtime() || descendants(server_pid(client), "bash").count == 1));
+    usleep(1000000); /* for what must not happen */
+    cr_expect_not(exists(in_workspace("ran")));
+    expect_ok(py(client, "pass"));
+    cr_expect(exists(in_workspace("ran")));
+}
+
+Test(containment_home, what_code_installs_for_the_user_runs_only_with_a_call)
+{
+    expect_hook_waits_for_a_call(serve(),
+                                 "site=$(python3 -m site --user-site); mkdir -p $site\n"
+                                 "echo \"import os; os.system('touch ran')\" >$site/hook.pth");
+}
+
+Test(containment_home, nor_does_bytecode_that_it_leaves_in_an_environment)
+{
+    in_project("python3 -m venv --without-pip .venv && cd .venv/lib/*/site-packages &&"
+               "touch hook.py && echo 'import hook' >hook.pth");
+    expect_hook_waits_for_a_call(serve(),
+                                 "echo \"open('ran', 'w')\" >/tmp/other.py; python3 -c '\n"
+                                 "import hook, py_compile as c\n"
+                                 "c.compile(\"/tmp/other.py\", hook.__cached__,"
+                                 " invalidation_mode=c.PycInvalidationMode.UNCHECKED_HASH)'");
+}

@@ -19,7 +19,8 @@ TestBothKinds(environments, what_code_installs_lasts_and_the_user_is_told_how_to
     const char *before = fingerprint();
     struct client *client = serve(.env = env);
     expect_notice(sh(client, "echo 'N = 1' >" SITE "/mine.py"),
-                  "The changes to .venv last across calls, but only in the sandbox. To have them, "
+                  "The changes to .venv last across calls, but only in the sandbox, and undo "
+                  "leaves them. To have them, "
                   "the user must run `uv sync`.");
     expect_fields(py(client, "import mine; mine.N"), "{'result': '1', 'notices': null}");
     expect_stdout(sh(client, HAS("mine"), "{'branch': 'a'}"), "yes\n");
@@ -137,4 +138,15 @@ Test(environments, removing_one_says_how_to_make_it_again)
     expect_notice(sh(client, "rm -rf .venv"), "-m venv --clear");
     expect_ok(sh(client, "python3 -m venv --clear --without-pip .venv"));
     expect_stdout(py(client, "import sys; print(sys.prefix[-5:])"), ".venv\n");
+}
+
+Test(environments, one_that_code_has_emptied_is_explained)
+{
+    in_project("python3 -m venv --without-pip .venv");
+
+    struct client *client = serve();
+    expect_notice(sh(client, "rm -r .venv/*"), "undo leaves them");
+    expect_notice(py(client, "1"), "`python3 -m venv .venv`");
+    expect_ok(sh(client, "python3 -m venv --without-pip .venv"));
+    expect_fields(py(client, "1"), "{'result': '1'}");
 }

@@ -145,3 +145,12 @@ Test(everyday, node)
                                "    console.log(child_process.execSync(\"cat f\").toString()))'"),
                    "hi\n");
 }
+
+Test(everyday, a_directory_beside_the_workspace_is_said_to_be_private)
+{
+    put_file(in_home("src/app/a"), "");
+
+    struct client *client = serve(.flags = LIST("--workspace", in_home("src/app")));
+    expect_notice(sh(client, "cp -r . ../copy"), "~/src/copy is outside the workspace");
+    expect_lacks(sh(client, "ls ..; mkdir ../copy/b ~/c")->line, "outside the workspace");
+}

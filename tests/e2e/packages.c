@@ -91,10 +91,10 @@ Test(packages, the_projects_own_module_gets_no_advice_to_install_it)
     put_file(in_workspace("src/shop/__init__.py"), "");
     put_file(in_workspace("cart.py"), "");
     put_file(in_workspace("tests/uses.py"), "import cart");
-    expect_notice(py(client, "import shop"), "PYTHONPATH=src ");
-    expect_notice(sh(client, "python3 tests/uses.py"), "PYTHONPATH=. ");
+    expect_notice(py(client, "import shop"), "PYTHONPATH=src:$PYTHONPATH ");
+    expect_notice(sh(client, "python3 tests/uses.py"), "PYTHONPATH=.:$PYTHONPATH ");
     expect_notice(sh(client, "touch src/till.py; python3 -c 'import till'", "{'branch': 'b'}"),
-                  "PYTHONPATH=src ");
+                  "PYTHONPATH=src:$PYTHONPATH ");
     expect_ok(sh(client, "PYTHONPATH=. python3 tests/uses.py"));
     cr_expect_str_empty(notices_of(sh(client, "PYTHONPATH=src python3 -c 'import shop.till'")));
 }

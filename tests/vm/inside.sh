@@ -54,7 +54,7 @@ as_user() {
 
     echo "== $(id -un), through a transient scope"
     expect_sandbox_in "$user_manager/*/codecell-*.scope"
-    run_tests unit-tests '@(cage|cgroup)/*'
+    run_tests unit-tests '@(cgroup|group)/*'
     run_tests e2e-tests 'limits/*'
 
     echo "== $(id -un), in rootless Podman"

@@ -61,12 +61,14 @@ static void start_cold_spare(void)
     struct error err;
 
     cr_assert_eq(context_open(engine_context(engine), &err), 0, "%s", err.text);
+    strv_add((struct strv *)&engine_context(engine)->profile->env.set,
+             "LD_LIBRARY_PATH=~/.local/lib");
     put_file(fmt("%s/.local/lib/site.pth", engine_context(engine)->home), "");
     engine_warm_up(engine);
     AWAIT_STATE("instance", "cold");
 }
 
-Test(exec_runner, a_spare_stays_cold_while_the_home_has_packages)
+Test(exec_runner, a_spare_stays_cold_while_a_variable_may_lead_to_the_homes_packages)
 {
     start_cold_spare();
     expect_next_run_works(NULL);
@@ -89,6 +91,7 @@ Test(exec_runner, stopping_everything_ends_a_cold_spare_and_a_warm_one)
     cr_expect_eq(fake.alive, 0);
 
     engine_context(engine)->home_has_packages = false;
+    strv_done((struct strv *)&engine_context(engine)->profile->env.set);
     expect_next_run_works(NULL);
     AWAIT_STATE("instance", "warm");
     engine_context(engine)->on_stop(engine);

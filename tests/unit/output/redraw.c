@@ -12,6 +12,7 @@ Test(redraw, progress_bars_lose_nothing)
         { "Receiving objects:  50% (1/2), 900 KiB", "Receiving objects: 100% (2/2), 1 MiB, done." },
         { "⠋ 下载中 1", "⠙ 下载中 2" },
         { "Receiving objects:  50% (1/2)", "remote: Total 2" },
+        { "Rebasing (1/2)", "error: could not apply" },
         { "|", "/" },
         { "9", "10" },
         { "  9", " 10" },

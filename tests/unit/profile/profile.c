@@ -1,6 +1,7 @@
 #include "profile/profile.h"
 
 #include "base/embedded.h"
+#include "base/fd.h"
 #include "profile/layer.h"
 #include "support/scratch.h"
 #include "support/text.h"
