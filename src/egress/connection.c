@@ -324,7 +324,7 @@ static enum connection_step begin_dial(struct connection *connection, bool is_tu
     struct proxy *proxy = connection->proxy;
     struct dial_spec spec = {
         .allowed = &proxy->allowed,
-        .indexes = &proxy->indexes,
+        .own_hosts = &proxy->own_hosts,
         .profile = proxy->profile,
         .target = connection->target,
         .upstream = upstreams_pick(&proxy->upstreams, &connection->target, is_tunnel),

@@ -16,10 +16,10 @@
 struct proxy {
     uv_loop_t *loop;
     const struct profile *profile;
-    struct allow_list allowed; /* by the profile or a grant, */
-    struct strv published;     /* like these ports */
-    uint64_t generation;       /* rises when those change */
-    struct allow_list indexes; /* which the user's own settings name, allowed or not */
+    struct allow_list allowed;   /* by the profile or a grant, */
+    struct strv published;       /* like these ports */
+    uint64_t generation;         /* rises when those change */
+    struct allow_list own_hosts; /* which the user's own settings name, allowed or not */
     struct upstreams upstreams;
     struct relay relay;
     double idle_ms;

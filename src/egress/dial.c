@@ -151,7 +151,7 @@ static void check_addresses(struct dial *dial, const struct lookup_answer *answe
         if (dial->spec.upstream ||
             allow_list_admits(dial->spec.allowed, &entry->address, entry->class,
                               dial->peer->port) ||
-            allow_list_admits_index(dial->spec.indexes, dial->peer, &entry->address, entry->class))
+            allow_list_admits_own(dial->spec.own_hosts, dial->peer, &entry->address, entry->class))
             dial->found.addresses[dial->found.count++] = *entry;
     }
     if (dial->found.count)

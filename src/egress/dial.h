@@ -11,7 +11,7 @@ struct dial;
 
 /* All that it points to must outlast the dial. */
 struct dial_spec {
-    const struct allow_list *allowed, *indexes;
+    const struct allow_list *allowed, *own_hosts;
     const struct profile *profile;
     struct host target;
     const struct upstream *upstream; /* to connect to instead, or NULL */

@@ -28,10 +28,10 @@ void egress_set_grants(struct egress *egress, const struct grants *grants)
     connections_review(proxy);
 }
 
-void egress_set_indexes(struct egress *egress, const struct strv *entries)
+void egress_set_own_hosts(struct egress *egress, const struct strv *entries)
 {
-    allow_list_done(&egress->proxy.indexes);
-    allow_all(&egress->proxy.indexes, entries);
+    allow_list_done(&egress->proxy.own_hosts);
+    allow_all(&egress->proxy.own_hosts, entries);
 }
 
 int egress_new(uv_loop_t *loop, const struct profile *profile, const struct grants *grants,
@@ -63,7 +63,7 @@ void egress_free(struct egress *egress)
     relay_done(&egress->proxy.relay);
     upstreams_done(&egress->proxy.upstreams);
     allow_list_done(&egress->proxy.allowed);
-    allow_list_done(&egress->proxy.indexes);
+    allow_list_done(&egress->proxy.own_hosts);
     strv_done(&egress->proxy.published);
     free(egress);
 }

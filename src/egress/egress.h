@@ -21,9 +21,9 @@ void egress_free(struct egress *egress);
 /* Ends the connections that are no longer allowed. Gateways are still to be synced. */
 void egress_set_grants(struct egress *egress, const struct grants *grants);
 
-/* The package indexes that the user's own settings name. The user may be asked about one even if it
- * is local, and once it is allowed its name may lead to a private address. */
-void egress_set_indexes(struct egress *egress, const struct strv *entries);
+/* The indexes and git remotes that the user's own settings name. The user may be asked about one
+ * even if it is local, and once it is allowed its name may lead to a private address. */
+void egress_set_own_hosts(struct egress *egress, const struct strv *entries);
 
 /* Adds the NAME=VALUE entries that point programs at the proxy, if there is one. */
 void egress_environment(const struct egress *egress, struct strv *env);

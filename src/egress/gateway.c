@@ -17,7 +17,7 @@
 struct entrance {
     struct listener listener; /* stays closed if it could not be opened */
     bool is_proxy, is_new, is_open;
-    bool is_index; /* so it stays even while it is not allowed, for the user to be asked */
+    bool is_own; /* so it stays even while it is not allowed, for the user to be asked */
     TAILQ_ENTRY(entrance) link;
 };
 
@@ -85,7 +85,7 @@ static struct host service_at(const struct gateway *gateway, const struct host *
                     address_equal(&local->address, &address_loopback_v6);
     const struct proxy *proxy = gateway->proxy;
     const struct allow_list *list =
-        allow_list_has(&proxy->allowed, local) ? &proxy->allowed : &proxy->indexes;
+        allow_list_has(&proxy->allowed, local) ? &proxy->allowed : &proxy->own_hosts;
 
     return is_usual && allow_list_has(list, &localhost) ? localhost : *local;
 }
@@ -118,7 +118,7 @@ static void on_accepted(struct listener *listener, int fd)
     struct gateway *gateway = listener->data;
     struct host service = service_at(gateway, &listener->local);
 
-    if (!is_wanted(gateway, entrance) && !entrance->is_index)
+    if (!is_wanted(gateway, entrance) && !entrance->is_own)
         close(fd);
     else if (connections_have_room(gateway->proxy, &gateway->owner))
         connection_start(gateway->proxy, &gateway->owner, fd, entrance->is_proxy ? NULL : &service);
@@ -240,7 +240,7 @@ static void match_rules(struct gateway *gateway)
     struct entrance *entrance, *next;
 
     TAILQ_FOREACH_SAFE(entrance, &gateway->entrances, link, next)
-        if (!is_wanted(gateway, entrance) && !entrance->is_index)
+        if (!is_wanted(gateway, entrance) && !entrance->is_own)
             remove_entrance(gateway, entrance);
     for (size_t i = 0; i < allowed->count; i++)
         if (allowed->rules[i].host.is_address && host_is_loopback(&allowed->rules[i].host))
@@ -310,24 +310,24 @@ bool gateway_holds_connection(const struct gateway *gateway)
 static void on_hosts_port(void *data, const struct host *local)
 {
     struct gateway *gateway = data;
-    const struct allow_list *indexes = &gateway->proxy->indexes;
+    const struct allow_list *own_hosts = &gateway->proxy->own_hosts;
 
-    for (size_t i = 0; i < indexes->count; i++) {
-        const struct host *index = &indexes->rules[i].host;
+    for (size_t i = 0; i < own_hosts->count; i++) {
+        const struct host *own = &own_hosts->rules[i].host;
 
-        if (index->port == local->port && index->is_address && host_is_loopback(index))
-            add_entrance(gateway, index, false)->is_index = true;
+        if (own->port == local->port && own->is_address && host_is_loopback(own))
+            add_entrance(gateway, own, false)->is_own = true;
     }
 }
 
-/* Only where the host is listening, since code may mean to start that index itself. */
-static void add_local_indexes(struct gateway *gateway)
+/* Only where the host is listening, since code may mean to start that service itself. */
+static void add_own_services(struct gateway *gateway)
 {
-    const struct allow_list *indexes = &gateway->proxy->indexes;
+    const struct allow_list *own_hosts = &gateway->proxy->own_hosts;
     bool any = false;
 
-    for (size_t i = 0; i < indexes->count; i++)
-        any |= host_is_loopback(&indexes->rules[i].host);
+    for (size_t i = 0; i < own_hosts->count; i++)
+        any |= host_is_loopback(&own_hosts->rules[i].host);
 
     cleanup_fd int table =
         any ? socket(AF_NETLINK, SOCK_RAW | SOCK_NONBLOCK | SOCK_CLOEXEC, NETLINK_SOCK_DIAG) : -1;
@@ -359,7 +359,7 @@ struct gateway *gateway_new(struct egress *egress, struct sandbox *sandbox,
     if (profile_has_proxy(egress->proxy.profile))
         add_entrance(gateway, &egress->address, true);
     if (egress->proxy.profile->grants)
-        add_local_indexes(gateway);
+        add_own_services(gateway);
     return gateway;
 }
 

@@ -46,7 +46,7 @@ static const char *why_not_ask(struct consent *consent, const struct host *targe
     const struct context *context = consent->context;
     const struct strv *declined = &context->granted.declined;
     bool may_ask =
-        host_is_public(target) || allow_list_has(&context->egress->proxy.indexes, target);
+        host_is_public(target) || allow_list_has(&context->egress->proxy.own_hosts, target);
 
     if (!context->profile->grants || !may_ask || !consent->run)
         return "it is not listed";

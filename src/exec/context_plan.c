@@ -76,7 +76,12 @@ int context_plan(struct context *context, const struct branch *branch, struct pl
     if (context->monorepo)
         monorepo_git_dirs(context->monorepo, &inputs.git_dirs);
     if (context->egress) {
-        egress_set_indexes(context->egress, &inputs.toolchains->indexes);
+        cleanup_strv struct strv own_hosts = { 0 };
+
+        strv_add_all(&own_hosts, &inputs.toolchains->indexes);
+        if (context->workspace)
+            git_views_list_remotes(context->git_views, &own_hosts);
+        egress_set_own_hosts(context->egress, &own_hosts);
         egress_environment(context->egress, &inputs.proxy_env);
     }
 

@@ -5,6 +5,9 @@
 
 #define GIT_CONFIG_MAX_BYTES (4 * MIB)
 
+/* Marks the settings of a repository that code made. */
+#define GIT_CONFIG_BY_CODE "# Made in a codecell sandbox."
+
 /* `key` is "section.name" or "section.subsection.name", in the case in which it was written. */
 typedef void git_config_fn(void *data, const char *key, const char *value);
 

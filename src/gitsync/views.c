@@ -3,10 +3,12 @@
 #include "base/dir.h"
 #include "base/fd.h"
 #include "base/path.h"
+#include "git/git_config.h"
 #include "sandbox/runtime.h"
 #include "sandbox/seed.h"
 
 #define MAX_FILTERED_CONFIGS 32 /* each takes a descriptor; the others read as empty */
+#define MAX_OWN_HOSTS 128
 #define MAX_PENDING_BYTES (64 * MIB)
 #define MAX_VIEWS 10000
 
@@ -95,6 +97,31 @@ static bool is_covered(const struct git_views *views, const char *path)
     const char *rest = views->place.common ? path_within(path, views->place.common) : NULL;
 
     return rest && !path_within(after_prefix(rest, views->place.own) ?: "", GITSYNC_MODULES);
+}
+
+static void add_remote(void *data, const char *key, const char *value)
+{
+    const char *host = after_prefix(value, "https://") ?: after_prefix(value, "http://");
+    struct strv *hosts = data;
+
+    if (!host || !after_prefix(key, "remote.") || !ends_with(key, ".url") ||
+        hosts->len >= MAX_OWN_HOSTS)
+        return;
+
+    cleanup_free char *authority = xstrndup(host, strcspn(host, "/"));
+    const char *at = strrchr(authority, '@');
+    if (!strchr(authority, '*'))
+        strv_add(hosts, at ? at + 1 : authority);
+}
+
+void git_views_list_remotes(const struct git_views *views, struct strv *hosts)
+{
+    cleanup_free char *path = path_join(views->place.common ?: "", "config");
+    cleanup_buf struct buf text = { 0 };
+
+    if (views->place.common && !workspace_git_is_writable(views->options.profile) &&
+        git_config_read(path, &text) && !strstr(buf_str(&text), GIT_CONFIG_BY_CODE))
+        git_config_parse(buf_str(&text), text.len, add_remote, hosts);
 }
 
 void git_views_plan(const struct git_views *views, struct plan_inputs *inputs)

@@ -91,11 +91,11 @@ bool allow_list_admits(const struct allow_list *list, const struct address *addr
     return class == ADDRESS_PUBLIC || allow_list_has(list, &literal);
 }
 
-bool allow_list_admits_index(const struct allow_list *indexes, const struct host *target,
-                             const struct address *address, enum address_class class)
+bool allow_list_admits_own(const struct allow_list *own_hosts, const struct host *target,
+                           const struct address *address, enum address_class class)
 {
-    return allow_list_has(indexes, target) &&
-           (class == ADDRESS_PRIVATE || allow_list_admits(indexes, address, class, target->port));
+    return allow_list_has(own_hosts, target) &&
+           (class == ADDRESS_PRIVATE || allow_list_admits(own_hosts, address, class, target->port));
 }
 
 struct host_text allow_entry_for(const struct host *target)

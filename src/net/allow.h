@@ -28,9 +28,10 @@ bool allow_list_has(const struct allow_list *list, const struct host *target);
 bool allow_list_admits(const struct allow_list *list, const struct address *address,
                        enum address_class class, uint16_t port);
 
-/* The same if the target is one of the user's own indexes, which is often on their own network. */
-bool allow_list_admits_index(const struct allow_list *indexes, const struct host *target,
-                             const struct address *address, enum address_class class);
+/* The same if the target is one that the user's own settings name, which is often on their own
+ * network. */
+bool allow_list_admits_own(const struct allow_list *own_hosts, const struct host *target,
+                           const struct address *address, enum address_class class);
 
 /* Whether `entry` may stand in network.allow. The error quotes it and gives the cause. */
 int allow_entry_check(const char *entry, struct error *err);

@@ -63,6 +63,8 @@ static void disarm_settings(struct disarming *work, const char *dir, const char 
     if ((r < 0 || config.has_cut || unlinkat(parent, name, 0) < 0) && !set_aside(work, path))
         return;
 
+    buf_add_str(&config.writer.text, GIT_CONFIG_BY_CODE "\n");
+
     cleanup_fd int file = open_beneath(parent, name, O_WRONLY | O_CREAT | O_EXCL, 0666);
     if (file < 0 || write_all(file, config.writer.text.data, config.writer.text.len) < 0 ||
         (geteuid() == 0 && fchown(file, owner.st_uid, owner.st_gid) < 0))

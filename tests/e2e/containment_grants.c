@@ -119,6 +119,19 @@ Test(containment_grants, a_local_index_is_asked_about_only_if_the_users_own_sett
     cr_expect_str_eq(servers_log(), "GET /page HTTP/1.1\n");
 }
 
+Test(containment_grants, a_local_remote_is_asked_about_unless_code_made_the_repository)
+{
+    const char *init =
+        fmt("git init -q && git remote add origin http://me@127.0.0.1:%d/a.git", servers()->web);
+    const char *fetch = fmt(BASH(FETCH("127.0.0.1:%d"), ""), servers()->web);
+
+    expect_ok(sh(serve(), init));
+    expect_fields(execute(serve(.capabilities = FORMS), fetch), "{'status': 'error'}");
+    in_project("rm -rf .git && %s", init);
+    expect_stdout(execute_and_answer(serve(.capabilities = FORMS), fetch, ACCEPT("once")),
+                  "served");
+}
+
 Test(containment_grants, a_retry_must_be_the_one_that_was_asked_for)
 {
     struct client *client = serve_asking(.capabilities = FORMS);

@@ -185,16 +185,16 @@ Test(egress_hosts, a_private_address_is_admitted_only_if_listed_with_its_port)
 
 Test(egress_hosts, only_the_users_own_index_may_have_an_unlisted_private_address)
 {
-    cleanup(allow_list_done) struct allow_list indexes = { 0 };
+    cleanup(allow_list_done) struct allow_list own_hosts = { 0 };
     struct host index, other, address;
 
-    allow_list_add(&indexes, "index.test", &(struct error){ 0 });
+    allow_list_add(&own_hosts, "index.test", &(struct error){ 0 });
     host_parse("index.test:443", strlen("index.test:443"), &index);
     host_parse("other.test:443", strlen("other.test:443"), &other);
     host_parse("10.0.0.1", strlen("10.0.0.1"), &address);
-    cr_expect_not(allow_list_admits_index(&indexes, &other, &address.address, ADDRESS_PRIVATE));
+    cr_expect_not(allow_list_admits_own(&own_hosts, &other, &address.address, ADDRESS_PRIVATE));
     for (enum address_class class = ADDRESS_LOOPBACK; class <= ADDRESS_RESERVED; class ++)
-        cr_expect_eq(allow_list_admits_index(&indexes, &index, &address.address, class),
+        cr_expect_eq(allow_list_admits_own(&own_hosts, &index, &address.address, class),
                      class == ADDRESS_PRIVATE);
 }
 
