@@ -271,6 +271,10 @@ static int read_bulk(struct backlog *backlog, const atomic_bool *yields, size_t 
 
         if (*ret_count > 0 && !is_bulk(backlog, version))
             break;
+        /* Both a scan and an event may have added it, and it must take room only once. */
+        if (end > files && streq(version->path, end[-1].version->path) &&
+            content_equal(&version->unread, &end[-1].version->unread))
+            continue;
 
         int fd = open_version(backlog, version, bytes + version->status.size, &end->saved);
         if (fd < 0)
@@ -280,22 +284,37 @@ static int read_bulk(struct backlog *backlog, const atomic_bool *yields, size_t 
         end++->raw = raw_pack_add(pack, fd, version->status.size);
     }
 
-    int r = raw_pack_hash(pack);
+    int r = raw_pack_read(pack);
     for (struct bulk_file *file = files; r == 0 && file < end; file++) {
         file->saved.content.oid = file->raw->oid;
         if (!is_still_intact(backlog, file->version, file->raw->fd))
             file->version = NULL;
-        if (!file->version || object_store_has(backlog->store, &file->raw->oid))
-            close_fd(&file->raw->fd);
-        else
-            note_saving(backlog, file->version, file->raw->fd);
+        file->raw->is_wanted = file->version && !object_store_has(backlog->store, &file->raw->oid);
     }
     r = r ?: raw_pack_write(pack);
-    for (struct bulk_file *file = files; r == 0 && file < end; file++)
-        if (file->version)
-            resolve(backlog, file->version, &file->saved);
+    for (struct bulk_file *file = files; r == 0 && file < end; file++) {
+        if (!file->version)
+            continue;
+        if (file->raw->is_wanted)
+            note_saving(backlog, file->version, file->raw->fd);
+        backlog->store->has_grown |= file->raw->is_wanted;
+        resolve(backlog, file->version, &file->saved);
+    }
     raw_pack_free(pack);
     return r;
+}
+
+/* It gives way to other work, but not twice in a row, or steady calls would keep it from ending. */
+static int take_bulk(struct backlog *backlog, enum urgency urgency, size_t *ret_count)
+{
+    /* A run's own job must not be held up for it. */
+    if (urgency == URGENCY_SOURCES)
+        return -ECANCELED;
+
+    bool yields = urgency == URGENCY_NONE && !backlog->has_yielded;
+    int r = read_bulk(backlog, yields ? backlog->yields : NULL, ret_count);
+    backlog->has_yielded = r == -ECANCELED;
+    return r == -ETIMEDOUT ? read_bulk(backlog, NULL, ret_count) : r;
 }
 
 bool backlog_save_captured(struct backlog *backlog, const struct dirty_path *dirty)
@@ -410,14 +429,7 @@ void backlog_read(struct backlog *backlog, enum urgency urgency, double deadline
             return;
 
         size_t count = 1;
-        int r = -ENOTSUP;
-        if (is_bulk(backlog, next)) {
-            /* A run's own job must not be held up for it. */
-            r = urgency == URGENCY_SOURCES
-                    ? -ECANCELED
-                    : read_bulk(backlog, is_urgent ? NULL : backlog->yields, &count);
-            r = r == -ETIMEDOUT ? read_bulk(backlog, NULL, &count) : r;
-        }
+        int r = is_bulk(backlog, next) ? take_bulk(backlog, urgency, &count) : -ENOTSUP;
         if (r == -ECANCELED)
             return;
         for (; count > 0; count--) {

@@ -26,7 +26,7 @@ struct backlog {
 
     struct version *versions; /* the next is last, once they are sorted */
     size_t count, capacity;
-    bool is_sorted, is_full;
+    bool is_sorted, is_full, has_yielded;
     struct pathmap rates;               /* of struct save_rate */
     LIST_HEAD(, unfinished) unfinished; /* entries that name some of them, newest first */
 };

@@ -23,6 +23,7 @@ struct object_store {
     int turn;             /* locked by the one process that is working through its backlog */
     double writing_since; /* now_ms() */
     bool reader_is_midway, has_turn;
+    bool has_grown;       /* by a pack that the writer did not make, since pruning last looked */
     bool is_damaged;      /* something that should be there could not be read */
     struct error trouble; /* why the writer could not be started */
 };

@@ -10,9 +10,10 @@
 #include <sha1.h>
 #include <zlib.h>
 
-#define FULL_BYTES (32 * MIB) /* so every offset fits in 31 bits */
+#define FULL_BYTES (32 * MIB) /* so every object begins within 31 bits */
 #define KEPT_BYTES (8 * MIB)
 #define BLOCK_BYTES 0xffff /* the most that one stored block of deflate's holds */
+#define HEAD_BYTES 12
 #define BLOB_TYPE 3
 
 #define LOOK_US 5000
@@ -30,9 +31,9 @@ struct raw_pack {
 
     int dir, fd;
     char draft[24];
-    SHA1_CTX sum;
-    uint64_t bytes, written;
-    size_t count;
+    struct oid sum;
+    uint64_t bytes;
+    size_t count, wanted;
     struct raw_file files[RAW_PACK_MAX_FILES];
 };
 
@@ -109,84 +110,94 @@ static int take_step(struct raw_pack *pack, int (*step)(struct raw_pack *pack))
     return pack->result;
 }
 
-static int read_block(const struct raw_pack *pack, const struct raw_file *file, uint64_t at,
-                      uint8_t *block)
+static int put(struct raw_pack *pack, struct raw_file *file, const void *bytes, size_t len)
 {
-    ssize_t len = (ssize_t)MIN(file->size - at, BLOCK_BYTES);
-
-    return !pack->is_abandoned && pread(file->fd, block, len, (off_t)at) == len ? (int)len : -EIO;
-}
-
-static int hash_files(struct raw_pack *pack)
-{
-    uint8_t block[BLOCK_BYTES];
-
-    FILES_FOREACH(file, pack) {
-        SHA1_CTX hash;
-
-        blob_begin(&hash, file->size);
-        file->adler = adler32(0, NULL, 0);
-        for (uint64_t at = 0; at < file->size; at += BLOCK_BYTES) {
-            int len = read_block(pack, file, at, block);
-            if (len < 0)
-                return len;
-            SHA1Update(&hash, block, len);
-            file->adler = adler32(file->adler, block, len);
-        }
-        SHA1Final(file->oid.bytes, &hash);
-    }
-    return 0;
-}
-
-int raw_pack_hash(struct raw_pack *pack)
-{
-    return take_step(pack, hash_files);
-}
-
-static int put(struct raw_pack *pack, uint32_t *crc, const void *bytes, size_t len)
-{
-    SHA1Update(&pack->sum, bytes, len);
-    *crc = crc32(*crc, bytes, len);
-    pack->written += len;
+    file->crc = crc32(file->crc, bytes, len);
+    file->stored_size += len;
     return write_all(pack->fd, bytes, len);
 }
 
-/* Its type and size, and then a zlib stream of stored blocks. */
+/* Its type and size, and then a zlib stream of stored blocks. It is named by the very bytes that
+ * are stored, whatever is done to it meanwhile. */
 static int put_file(struct raw_pack *pack, struct raw_file *file)
 {
     uint8_t head[16] = { BLOB_TYPE << 4 | (file->size & 15) }, *last = head;
-    uint8_t block[5 + BLOCK_BYTES];
-    uint32_t adler = adler32(0, NULL, 0), tail = htobe32(file->adler);
+    uint8_t block[5 + BLOCK_BYTES], *bytes = block + 5;
+    uint32_t adler = adler32(0, NULL, 0);
+    SHA1_CTX hash;
 
     for (uint64_t rest = file->size >> 4; rest; rest >>= 7) {
         *last++ |= 0x80;
         *last = rest & 0x7f;
     }
     memcpy(last + 1, (uint8_t[]){ 0x78, 0x01 }, 2);
-    file->offset = pack->written;
+    blob_begin(&hash, file->size);
 
-    int r = put(pack, &file->crc, head, last + 3 - head);
+    int r = put(pack, file, head, last + 3 - head);
     for (uint64_t at = 0; r == 0 && at < file->size; at += BLOCK_BYTES) {
-        int len = read_block(pack, file, at, block + 5);
-        if (len < 0)
-            return len;
+        ssize_t len = (ssize_t)MIN(file->size - at, BLOCK_BYTES);
+
+        if (pack->is_abandoned || pread(file->fd, bytes, len, (off_t)at) != len)
+            return -EIO;
         memcpy(block, (uint8_t[]){ at + len == file->size, len, len >> 8, ~len, ~len >> 8 }, 5);
-        adler = adler32(adler, block + 5, len);
-        r = put(pack, &file->crc, block, 5 + len);
+        SHA1Update(&hash, bytes, len);
+        adler = adler32(adler, bytes, len);
+        r = put(pack, file, block, 5 + len);
     }
-    return r ?: adler != file->adler ? -ESTALE : put(pack, &file->crc, &tail, sizeof tail);
+    SHA1Final(file->oid.bytes, &hash);
+    return r ?: put(pack, file, &(uint32_t){ htobe32(adler) }, sizeof adler);
 }
 
 static int put_files(struct raw_pack *pack)
 {
-    uint32_t head[] = { htobe32(0x5041434b), htobe32(2), htobe32(pack->count) }, unused = 0;
+    int r = lseek(pack->fd, HEAD_BYTES, SEEK_SET) < 0 ? -errno : 0;
 
-    SHA1Init(&pack->sum);
-
-    int r = put(pack, &unused, head, sizeof head);
     FILES_FOREACH(file, pack)
         r = r ?: put_file(pack, file);
     return r;
+}
+
+static int open_draft(struct raw_pack *pack)
+{
+    close_fd(&pack->fd);
+    pack->fd = open_beneath(pack->dir, pack->draft, O_RDWR | O_CREAT | O_EXCL, 0400);
+    return MIN(pack->fd, 0);
+}
+
+int raw_pack_read(struct raw_pack *pack)
+{
+    return pack->count ? open_draft(pack) ?: take_step(pack, put_files) : 0;
+}
+
+/* Closes the gaps that unwanted files leave, and sums up what remains. */
+static int compact(struct raw_pack *pack)
+{
+    const uint32_t head[] = { htobe32(0x5041434b), htobe32(2), htobe32(pack->wanted) };
+    uint8_t block[BLOCK_BYTES];
+    off_t from = HEAD_BYTES, to = HEAD_BYTES;
+    SHA1_CTX hash;
+
+    SHA1Init(&hash);
+    SHA1Update(&hash, (const uint8_t *)head, HEAD_BYTES);
+    FILES_FOREACH(file, pack) {
+        off_t end = from + (off_t)file->stored_size;
+
+        file->offset = to;
+        for (ssize_t len; file->is_wanted && from < end; from += len, to += len) {
+            len = MIN(end - from, BLOCK_BYTES);
+            if (pack->is_abandoned || pread(pack->fd, block, len, from) != len ||
+                (to != from && pwrite(pack->fd, block, len, to) != len))
+                return -EIO;
+            SHA1Update(&hash, block, len);
+        }
+        from = end;
+    }
+    SHA1Final(pack->sum.bytes, &hash);
+    pack->bytes = to;
+    return pwrite(pack->fd, head, HEAD_BYTES, 0) != HEAD_BYTES || ftruncate(pack->fd, to) < 0 ||
+                   lseek(pack->fd, to, SEEK_SET) < 0
+               ? -EIO
+               : 0;
 }
 
 static void add_number(struct buf *out, uint32_t number)
@@ -194,42 +205,44 @@ static void add_number(struct buf *out, uint32_t number)
     buf_add(out, &(uint32_t){ htobe32(number) }, sizeof number);
 }
 
-static void make_index(struct raw_pack *pack, const struct oid *sum, struct buf *out)
+static int by_name(const void *a, const void *b)
 {
+    const struct raw_file *first = a, *second = b;
+
+    return second->is_wanted - first->is_wanted ?: oid_compare(&first->oid, &second->oid);
+}
+
+static void make_index(const struct raw_pack *pack, struct buf *out)
+{
+    struct raw_file files[RAW_PACK_MAX_FILES];
     SHA1_CTX hash;
     struct oid own_sum;
 
+    memcpy(files, pack->files, sizeof files);
+    qsort(files, pack->count, sizeof *files, by_name);
     add_number(out, 0xff744f63);
     add_number(out, 2);
     for (size_t byte = 0, count = 0; byte <= UINT8_MAX; byte++) {
-        while (count < pack->count && pack->files[count].oid.bytes[0] == byte)
+        while (count < pack->wanted && files[count].oid.bytes[0] == byte)
             count++;
         add_number(out, count);
     }
-    FILES_FOREACH(file, pack)
-        buf_add(out, &file->oid, sizeof file->oid);
-    FILES_FOREACH(file, pack)
-        add_number(out, file->crc);
-    FILES_FOREACH(file, pack)
-        add_number(out, file->offset);
-    buf_add(out, sum, sizeof *sum);
+    for (size_t i = 0; i < pack->wanted; i++)
+        buf_add(out, &files[i].oid, sizeof files->oid);
+    for (size_t i = 0; i < pack->wanted; i++)
+        add_number(out, files[i].crc);
+    for (size_t i = 0; i < pack->wanted; i++)
+        add_number(out, files[i].offset);
+    buf_add(out, &pack->sum, sizeof pack->sum);
     SHA1Init(&hash);
     SHA1Update(&hash, (const uint8_t *)out->data, out->len);
     SHA1Final(own_sum.bytes, &hash);
     buf_add(out, &own_sum, sizeof own_sum);
 }
 
-static int open_draft(struct raw_pack *pack)
+static int finish_draft(struct raw_pack *pack, const void *bytes, size_t len, const char *suffix)
 {
-    close_fd(&pack->fd);
-    pack->fd = open_beneath(pack->dir, pack->draft, O_WRONLY | O_CREAT | O_EXCL, 0400);
-    return MIN(pack->fd, 0);
-}
-
-static int finish_draft(struct raw_pack *pack, const void *bytes, size_t len, const struct oid *sum,
-                        const char *suffix)
-{
-    cleanup_free char *name = xasprintf(RAW_PACK_PREFIX "%s.%s", oid_text(sum).text, suffix);
+    cleanup_free char *name = xasprintf(RAW_PACK_PREFIX "%s.%s", oid_text(&pack->sum).text, suffix);
 
     int r = write_all(pack->fd, bytes, len);
     if (r == 0 && (fsync(pack->fd) < 0 || renameat(pack->dir, pack->draft, pack->dir, name) < 0))
@@ -237,36 +250,25 @@ static int finish_draft(struct raw_pack *pack, const void *bytes, size_t len, co
     return r;
 }
 
-static int by_name(const void *a, const void *b)
-{
-    return oid_compare(&((const struct raw_file *)a)->oid, &((const struct raw_file *)b)->oid);
-}
-
 int raw_pack_write(struct raw_pack *pack)
 {
     cleanup_buf struct buf index = { 0 };
-    struct oid sum;
-    size_t kept = 0;
 
-    qsort(pack->files, pack->count, sizeof *pack->files, by_name);
     FILES_FOREACH(file, pack) {
-        if (kept > 0 && by_name(file, &pack->files[kept - 1]) == 0)
-            close_fd(&file->fd);
-        if (file->fd >= 0)
-            pack->files[kept++] = *file;
+        for (const struct raw_file *other = pack->files; other < file; other++)
+            file->is_wanted &= by_name(file, other) != 0;
+        pack->wanted += file->is_wanted;
     }
-    pack->count = kept;
 
-    int r = kept ? open_draft(pack) ?: take_step(pack, put_files) : 0;
-    if (r < 0 || !kept)
+    int r = pack->wanted ? take_step(pack, compact) : 0;
+    if (r < 0 || !pack->wanted)
         return r;
-    SHA1Final(sum.bytes, &pack->sum);
-    make_index(pack, &sum, &index);
-    r = finish_draft(pack, &sum, sizeof sum, &sum, "pack")
-            ?: open_draft(pack) ?: finish_draft(pack, index.data, index.len, &sum, "idx");
-    if (r < 0 || pack->written < KEPT_BYTES)
+    make_index(pack, &index);
+    r = finish_draft(pack, &pack->sum, sizeof pack->sum, "pack")
+            ?: open_draft(pack) ?: finish_draft(pack, index.data, index.len, "idx");
+    if (r < 0 || pack->bytes < KEPT_BYTES)
         return r;
-    return open_draft(pack) ?: finish_draft(pack, "", 0, &sum, "keep");
+    return open_draft(pack) ?: finish_draft(pack, "", 0, "keep");
 }
 
 bool raw_pack_has_only(int dir, const char *keep,

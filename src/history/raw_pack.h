@@ -10,10 +10,13 @@
 #define RAW_PACK_MAX_FILES 128
 
 struct raw_file {
-    int fd; /* the pack's; -1 to leave the file out */
+    int fd; /* the pack's */
     uint64_t size;
     struct oid oid;
-    uint32_t adler, crc, offset;
+    bool is_wanted; /* for the caller to set, once it has its name */
+
+    uint64_t stored_size;
+    uint32_t crc, offset;
 };
 
 struct raw_pack;
@@ -28,10 +31,10 @@ void raw_pack_free(struct raw_pack *pack);
 struct raw_file *raw_pack_add(struct raw_pack *pack, int fd, uint64_t size);
 bool raw_pack_is_full(const struct raw_pack *pack);
 
-/* Gives each file its name. */
-int raw_pack_hash(struct raw_pack *pack);
+/* Copies each file, and gives it its name. */
+int raw_pack_read(struct raw_pack *pack);
 
-/* Puts the pack in place, and on the disk. Fails if a file has changed since it was named. A large
+/* Puts the pack of those that are wanted in place, and on the disk. A large
  * one gets a .keep file, so that git does not copy it whenever it repacks. */
 int raw_pack_write(struct raw_pack *pack);
 

@@ -222,8 +222,10 @@ static void wind_down(struct history_worker *worker, struct history_job *job)
     if ((store->writer.pid && !is_due) || !worker_flush(worker, job))
         return;
     /* A request has flushed for itself, and a stream of them would leave nothing ever due. */
-    if ((is_due || job->request) && prune_if_due(store, &worker->caps, &err) < 0)
+    if ((is_due || job->request || store->has_grown) &&
+        prune_if_due(store, &worker->caps, &err) < 0)
         log_error("cannot prune the history: %s", err.text);
+    store->has_grown = false;
     object_store_unlock(store);
 }
 

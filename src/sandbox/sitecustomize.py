@@ -33,7 +33,8 @@ def run_shadowed() -> None:
         spec.loader.exec_module(module)
 
 
-if "recent" in UNCACHED and "-B" not in getattr(sys, "orig_argv", ()):
+OPTIONS = [word for word in getattr(sys, "orig_argv", ()) if word[:1] == "-"]
+if "recent" in UNCACHED and "B" not in "".join(OPTIONS):
     sys.dont_write_bytecode = DontWriteBytecode(1)  # type: ignore[assignment]
 if "CODECELL_VENV" in os.environ:
     __import__("codecell_venv")

@@ -171,18 +171,19 @@ static char *description(const struct toolbox *toolbox)
     const struct profile *profile = toolbox->profile;
     struct buf text = { 0 };
 
-    buf_printf(&text,
-               "Runs %s in a sandbox. Returns the output, the value of Python's last expression, "
-               "any plots (open matplotlib figures, or display(image or path)) and the files that "
-               "changed.\n"
-               "Without `session`, each call starts fresh and no process outlives it. With "
-               "`session`, variables%s and /tmp last until it has been idle for %g minutes.%s\n",
-               languages_of(profile),
-               profile->sandbox.subprocesses ? ", Bash's directory, background processes" : "",
-               profile->limits.idle / 60,
-               profile->sandbox.subprocesses
-                   ? " Start a server with `&` in a session, and reach it on localhost from there."
-                   : "");
+    buf_printf(
+        &text,
+        "Runs %s in a sandbox. Returns the output, the value of Python's last expression, "
+        "any plots (open matplotlib figures, or display(image or path)) and the files that "
+        "changed.\n"
+        "Without `session`, each call starts fresh and no process outlives it. With "
+        "`session`, variables%s and /tmp last until it has been idle for %g minutes.%s\n",
+        languages_of(profile),
+        profile->sandbox.subprocesses ? ", Bash's directory, background processes" : "",
+        profile->limits.idle / 60,
+        profile->sandbox.subprocesses
+            ? " Start a server with `& pid=$!` in a session, and reach it on localhost from there."
+            : "");
     add_surroundings(&text, toolbox);
     buf_printf(&text,
                "\nFor a long job, pass `wait`: the call answers `running` and read_output collects "

@@ -177,6 +177,12 @@ static void explain_error(const struct toolbox *toolbox, const struct run *run,
     if (shows(&evidence, crlf_script) && !run->has_crlf)
         strv_add(notices, "A script may have Windows (CRLF) line ends, which Bash cannot run. "
                           "`sed -i 's/\\r$//' FILE` converts it.");
+    if (strstr(buf_str(&evidence), ": no such job"))
+        strv_add(notices, "Job numbers do not last from call to call, though the job does. Use "
+                          "`pkill -f`, or keep `$!` in a variable.");
+    if (strstr(buf_str(&evidence), "perf_event_open"))
+        strv_add(notices, "The sandbox denies perf the kernel's counters. valgrind's callgrind, "
+                          "gprof and a language's own profiler work.");
     missing_explain(toolbox, run, buf_str(&evidence), notices);
     if (streq(type, "PermissionError") &&
         !(profile->sandbox.subprocesses && profile->sandbox.sockets))

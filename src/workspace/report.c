@@ -37,7 +37,8 @@ static const struct {
     },
     [ARRIVAL_SECRET] = {
         "secrets", "",
-        "Its name marks it as a secret, so it is hidden from code from now on.",
+        "Its name marks it as a secret, so it is hidden from code from now on, and builds see it "
+        "empty. To show it, the user can list it in the profile's workspace.unprotect.",
     },
 };
 

@@ -167,3 +167,11 @@ Test(bash, a_job_writes_to_the_call_that_started_it)
        IN_SESSION);
     expect_stdout(sh(client, "echo old >/tmp/go; cat /tmp/done; echo new", IN_SESSION), "new\n");
 }
+
+Test(bash, a_job_number_from_an_earlier_call_is_explained)
+{
+    struct client *client = serve();
+
+    expect_ok(sh(client, "sleep 100 &", IN_SESSION));
+    expect_notice(sh(client, "kill %1", IN_SESSION), "keep `$!` in a variable");
+}

@@ -92,3 +92,32 @@ Test(history_bulk, a_checkpoint_sees_a_write_that_raised_no_event)
     expect_ok(history(client, "restore", "'name': 'second'"));
     cr_expect_str_eq(get_file(in_workspace("d/z")), "new\n");
 }
+
+Test(history_bulk, the_users_own_builds_are_pruned_too)
+{
+    struct client *client = serve(.profile = "{'history': {'max_total': '16M'}}");
+
+    await_first_snapshot(client);
+    for (int build = 0; build < 6; build++) {
+        const char *last = fmt("build/%d-40", build);
+
+        in_project("mkdir ../new; for n in $(seq 40); do head -c 200000 /dev/urandom >../new/%d-$n;"
+                   "done; rm -rf build; mv ../new build",
+                   build);
+        host_shell(
+            "for try in $(seq 600); do git -C %s cat-file -e $(git hash-object '%s') && exit;"
+            "sleep 0.05; done; false",
+            repository(), in_workspace(last));
+    }
+    shut_down(client);
+    host_shell("[ $(du -sm %s | cut -f 1) -le 28 ]", repository());
+}
+
+Test(history_bulk, steady_calls_do_not_keep_a_database_from_being_saved)
+{
+    struct client *client = serve();
+
+    expect_ok(sh(client, "head -c 40000000 /dev/urandom >d.db", IN_SESSION));
+    cr_assert(
+        eventually(sh(client, "date +%N >note", IN_SESSION) && count_packs("pack-raw-*.idx")));
+}

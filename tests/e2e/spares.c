@@ -86,6 +86,12 @@ Test(spares, a_script_is_finalized_whatever_it_leaves_behind)
 {
     static const char *const cases[] = {
         "f = open('out', 'w'); f.write('done')",
+        "def cycle(): pass\nf = open('out', 'w'); f.write('done')",
+        "import csv\ndef cycle(): pass\nw = csv.writer(open('out', 'w'), lineterminator=''); "
+        "w.writerow(['done'])",
+        "import os\nclass A:\n"
+        "    def __del__(self, w=os.write, o=os.open): w(o('out', 65), b'done')\n"
+        "__import__('sys').kept = A()",
         "import os; os.kept = open('out', 'w'); os.kept.write('done')",
         "import atexit; atexit.register(lambda: open('out', 'w').write('done'))",
         "import threading; threading.Timer(0.1, lambda: open('out', 'w').write('done')).start()",
@@ -110,6 +116,12 @@ Test(spares, a_script_is_finalized_whatever_it_leaves_behind)
         cr_expect_str_eq(get_file(in_workspace("out")) ?: "", "done", "%s", *code);
         unlink(in_workspace("out"));
     }
+    expect_stdout(
+        py(client, "import sys; sys.out = open(1, 'w', closefd=False); sys.out.write('a');"), "a");
+    expect_stdout(py(client,
+                     "import ctypes; c = ctypes.CDLL(None); c.fdopen.restype = ctypes.c_void_p\n"
+                     "c.fputs(b'b', ctypes.c_void_p(c.fdopen(1, b'w')));"),
+                  "b");
 }
 
 Test(spares, bytecode_is_cached_but_hides_no_edit)
@@ -118,7 +130,7 @@ Test(spares, bytecode_is_cached_but_hides_no_edit)
 
     in_project("echo 'X = 0' >old.py; echo 'def test(): assert 1' >test_old.py;"
                "touch -d '1 minute ago' *.py");
-    expect_stdout(sh(client, "python3 -B -c 'import old'; PYTHONDONTWRITEBYTECODE=1 python3 -c "
+    expect_stdout(sh(client, "python3 -Bc 'import old'; PYTHONDONTWRITEBYTECODE=1 python3 -c "
                              "'import old'; ls"),
                   "old.py\ntest_old.py\n");
     expect_ok(sh(client, "python3 -m pytest -q && python3 -c 'import old' &&"

@@ -343,7 +343,6 @@ def main() -> int:
             helper("script").become(path, namespace)
         status = run(size, path or "<code>", namespace, ignore)
     _signal.signal(_signal.SIGINT, _signal.default_int_handler)  # threads are yet to be joined
-    del namespace
     if not is_session:
         sys.modules["codecell_quick_exit"].try_to_exit(status)
     return status

@@ -1,7 +1,7 @@
-"""Ends a script without taking apart the modules that were there before it.
+"""Ends a script without taking the interpreter apart, where that could have no effect.
 
-That is most of a short run's time. It is left out only where it could have no effect: the code's
-own variables are finalized as usual, and anything else that might need it prevents this.
+It is most of a short run's time. What was there before the code ran is frozen, and so is not among
+the objects that are looked at here.
 """
 
 import _thread
@@ -10,46 +10,42 @@ import gc
 import os
 import sys
 
-STANDARD = getattr(sys, "stdlib_module_names", frozenset())
+import codecell_driver as driver
+
+STANDARD = getattr(sys, "stdlib_module_names", frozenset()) - {"_ctypes"}
 MAX_OWN_FDS = 6  # the standard three, the guest's two, and that of the listing
 
-known: "dict[str, object]" = {}
-
-
-class Witness:
-    is_gone = False
-
-    def __del__(self) -> None:
-        Witness.is_gone = True
+known: "set[str]" = set()
 
 
 def note_start() -> None:
-    known.update(sys.modules, __main__=None)
+    known.update(sys.modules)
 
 
-def is_undisturbed() -> bool:
-    new = {name.partition(".")[0] for name in sys.modules.keys() - known.keys()}
+def has_nothing_to_finalize() -> bool:
+    """Native code may have work to do at exit that Python cannot see."""
+    new = {name.partition(".")[0] for name in sys.modules.keys() - known}
     return (
         not _thread._count()
-        and all(name in known or name in STANDARD for name in new)
+        and new - STANDARD <= known
+        and b"ctypes" not in b"".join(driver.sources.values())
         and (sys.stdout, sys.stderr) == (sys.__stdout__, sys.__stderr__)
+        and not any(hasattr(kind, "__del__") for kind in set(map(type, gc.get_objects())))
+        and len(os.listdir("/proc/self/fd")) <= MAX_OWN_FDS
     )
 
 
 def try_to_exit(status: int) -> None:
-    """If it returns, the usual exit can take over from where it stopped."""
+    """If it returns, the usual exit takes over."""
     try:
-        if not is_undisturbed():
+        if not has_nothing_to_finalize():
             return
-        atexit._run_exitfuncs()
-        if not is_undisturbed():
-            return
-        sys.modules["__main__"].__codecell_witness = Witness()  # type: ignore[attr-defined]
-        del sys.modules["__main__"]
-        gc.collect()
+        if atexit._ncallbacks():
+            atexit._run_exitfuncs()
+            if not has_nothing_to_finalize():
+                return
         sys.stdout.flush()
         sys.stderr.flush()
-        if Witness.is_gone and len(os.listdir("/proc/self/fd")) <= MAX_OWN_FDS:
-            os._exit(status)
+        os._exit(status)
     except Exception:
         pass

@@ -30,7 +30,10 @@ def would_have_mattered(imported: "set[str]", has_preloaded: bool) -> bool:
 
 def add() -> None:
     """In its usual place, before the system's packages."""
-    if site.ENABLE_USER_SITE:
+    if site.ENABLE_USER_SITE and not os.path.isdir(DIRECTORY):
+        driver.add_user_site()
+        sys.path[:] = driver.LIBRARY_PATH
+    elif site.ENABLE_USER_SITE:
         at = driver.first_packages()
         sys.path[:] = driver.LIBRARY_PATH[:at]
         site.addsitedir(DIRECTORY, set(driver.LIBRARY_PATH))
