@@ -156,12 +156,12 @@ static void on_home_change(struct tree_listener *listener, const char *path,
                            const struct tree_entry *before, const struct tree_entry *after)
 {
     struct context *context = container_of(listener, struct context, home_listener);
+    mode_t mode = (after ?: before)->mode;
 
     if (!before)
         note_sibling(context, path);
     /* Python's driver makes directories ahead, so those say nothing. */
-    if (S_ISDIR((after ?: before)->mode) ||
-        (after && seed_is_untouched(path, after->mode, after->mtime_ns)))
+    if (S_ISDIR(mode) || (after && seed_is_untouched(path, after->mode, after->mtime_ns)))
         return;
 
     /* Where pip installs for the user, or a symlink in its place. */

@@ -38,7 +38,7 @@ struct raw_pack {
 };
 
 #define FILES_FOREACH(file, pack)                                                                  \
-    for (struct raw_file *file = (pack)->files; file < (pack)->files + (pack)->count; file++)
+    for (struct raw_file * (file) = (pack)->files; (file) < (pack)->files + (pack)->count; (file)++)
 
 struct raw_pack *raw_pack_new(int repository, const atomic_bool *yields)
 {

@@ -93,8 +93,8 @@ struct listed_entry {
 
 #define LISTED_AT(entry, offset) ((const struct listed_entry *)((const char *)(entry) + (offset)))
 #define LISTED_FOREACH(entry, dir)                                                                 \
-    for (const struct listed_entry *entry = LISTED_AT(dir, (dir)->size);                           \
-         entry < LISTED_AT(dir, (dir)->span); entry = LISTED_AT(entry, entry->span))
+    for (const struct listed_entry *(entry) = LISTED_AT(dir, (dir)->size);                         \
+         (entry) < LISTED_AT(dir, (dir)->span); (entry) = LISTED_AT(entry, (entry)->span))
 
 void tree_list(const struct tree *tree, struct buf *listing);
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from client import Codecell
 from measure import Row, Trial, require
-from rig import PAUSE, Rig, confined, yes_flood, timed_code
+from rig import PAUSE, Rig, confined, timed_code, yes_flood
 from usage import await_quiet, cpu_ms, private_mb
 
 

@@ -12,6 +12,7 @@ PYTHON = sys.executable  # on both sides
 WHEEL = "greeting-1.0-py3-none-any.whl"
 
 GIT_CONFIG = "[user]\nname = Test\nemail = test@a.test\n[gc]\nauto = 0\n"
+GIT_CONFIG += "[init]\ndefaultBranch = main\n"
 
 
 def output_of(*command: str) -> str:

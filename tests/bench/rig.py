@@ -53,7 +53,7 @@ class Rig(ExitStack):
 
     def commit(self, workspace: Path) -> None:
         """Packed, as a clone is."""
-        script = "git -c init.defaultBranch=main init -q && git add -A && git commit -qm files && git gc -q"
+        script = "git init -q && git add -A && git commit -qm files && git gc -q"
         self.run("sh", "-c", script, cwd=workspace)
 
     def new_profile(self, **settings: Any) -> str:
