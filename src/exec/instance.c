@@ -168,7 +168,7 @@ static void on_branch_open(struct branch_hold *hold, const char *why)
         give_up(instance, why);
 }
 
-static int await_branch(struct instance *instance, struct error *err)
+static int await_branch(struct instance *instance)
 {
     if (!instance->branch_name || instance->hold.branch)
         return 0;
@@ -177,7 +177,7 @@ static int await_branch(struct instance *instance, struct error *err)
         /* It would make the branch again if that had just been discarded. */
         if (instance->is_ahead &&
             !branch_can_wait(instance->context->branches, instance->branch_name))
-            return fail(err, -ESTALE, "its branch is not open");
+            return -EINPROGRESS;
         instance->hold.on_open = on_branch_open;
         if (traits_of(instance)->guards_at_start)
             branches_forgo_overlays(instance->context->branches);
@@ -201,7 +201,7 @@ static int start(struct instance *instance, struct error *err)
     static const struct sandbox_events events = { on_settled, on_frame, on_ended };
     struct context *context = instance->context;
 
-    int r = backend_prepare(context->backend, err) ?: await_branch(instance, err);
+    int r = backend_prepare(context->backend, err) ?: await_branch(instance);
     if (r == 0)
         r = context_plan(context, instance->hold.branch, &instance->plan, err);
     if (r < 0)
@@ -547,9 +547,11 @@ static bool is_out_of_date(struct instance *instance)
            !plan_is_current(&instance->plan);
 }
 
-static void reopen_branch(struct instance *instance)
+/* Its call opens the branch afresh. */
+static void let_branch_go(struct instance *instance)
 {
-    start_over(instance, "the workspace has changed under its branch");
+    if (instance->sandbox)
+        start_over(instance, "the workspace has changed under its branch");
     git_view_release(take_ptr(instance->git_view));
     branch_release(&instance->hold);
     instance->waiter.branch = NULL;
@@ -559,11 +561,10 @@ static void on_context_current(struct context_waiter *waiter)
 {
     struct instance *instance = container_of(waiter, struct instance, waiter);
 
-    if (instance->sandbox && instance->state < INSTANCE_USED) {
-        if (instance->is_ahead &&
-            !branch_can_wait(instance->context->branches, instance->branch_name))
-            reopen_branch(instance);
-        else if (is_out_of_date(instance))
+    if (instance->state < INSTANCE_USED) {
+        if (instance->is_ahead && !branch_can_wait(instance->context->branches, instance->branch_name))
+            let_branch_go(instance);
+        else if (instance->sandbox && is_out_of_date(instance))
             start_over(instance, "Python, its packages or a mount have changed");
     }
     advance(instance);

@@ -108,7 +108,7 @@ static void add_member(struct buf *text, const struct json_layout *layout, const
 {
     const cJSON *last = holder->child ? holder->child->prev : NULL, *top = layout->tree;
     size_t close = end_of(layout, holder) - 1, at = before_blanks(layout->text, close);
-    bool has_lines = memchr(layout->text + at, '\n', close - at);
+    bool has_lines = strcspn(layout->text + at, "\r\n") < close - at;
     cleanup_free char *outer = indent_at(layout->text, close), *insert = NULL;
     cleanup_free char *step =
         indent_at(layout->text, top->child ? start_of(layout, top, top->child) : 0);
