@@ -409,7 +409,8 @@ static void warm_up(struct instance *instance)
         .withholds_user_site = instance->is_wary,
     };
 
-    if (may_start_with_code(context))
+    if (instance->is_wary ? starts_python && context->profile->python.preload.len
+                          : may_start_with_code(context))
         follow_activity(instance);
     STRV_FOREACH(entry, &instance->plan.env)
         channel_send(channel, FRAME_ENV, 0, entry, strlen(entry));
@@ -562,7 +563,8 @@ static void on_context_current(struct context_waiter *waiter)
     struct instance *instance = container_of(waiter, struct instance, waiter);
 
     if (instance->state < INSTANCE_USED) {
-        if (instance->is_ahead && !branch_can_wait(instance->context->branches, instance->branch_name))
+        if (instance->is_ahead &&
+            !branch_can_wait(instance->context->branches, instance->branch_name))
             let_branch_go(instance);
         else if (instance->sandbox && is_out_of_date(instance))
             start_over(instance, "Python, its packages or a mount have changed");

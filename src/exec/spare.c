@@ -1,8 +1,8 @@
 #include "exec/spare.h"
 
 #define AFTER_REPLY_MS 2
-/* A quick run is over by then, and has had the cores to itself. */
-#define AFTER_TAKING_MS 25
+/* Only a run that lasts longer does not notice the cost. */
+#define AFTER_TAKING_MS 1000
 #define BRANCH_WAIT_MS 60000
 
 static void on_frame(maybe_unused void *data, maybe_unused const struct frame *frame)

@@ -7,6 +7,7 @@
 
 #define SMALL_FILE (64 * KIB)
 #define MAX_UNFINISHED 64
+#define MANY_VERSIONS 10000
 
 /* A file of the host's rests once it has been saved this often in an hour, and has taken this share
  * of the history. */
@@ -48,6 +49,7 @@ void backlog_done(struct backlog *backlog)
     while (backlog->count > 0)
         version_done(&backlog->versions[--backlog->count]);
     free(backlog->versions);
+    free(backlog->deferred.from);
     pathmap_done(&backlog->rates);
     LIST_FOREACH_SAFE(unfinished, &backlog->unfinished, link, next)
         unfinished_free(unfinished);
@@ -81,6 +83,42 @@ void backlog_add(struct backlog *backlog, const struct version *version)
     }
     backlog->versions[backlog->count++] = *version;
     backlog->is_sorted = false;
+}
+
+bool backlog_defer(struct backlog *backlog, const char *path, uint64_t size, int64_t seen_ns)
+{
+    if (backlog->count < MANY_VERSIONS || size > SMALL_FILE ||
+        file_class_of(path, size) != CLASS_OUTPUT)
+        return false;
+    backlog->deferred.from = backlog->deferred.from ?: xstrdup("");
+    backlog->deferred.seen_ns = seen_ns;
+    return true;
+}
+
+static void add_deferred(struct backlog *backlog)
+{
+    const struct stat_cache_entry *cached =
+        pathmap_from(&backlog->cache->paths, backlog->deferred.from);
+
+    for (size_t added = 0; cached && added < MANY_VERSIONS; cached = pathmap_next(cached)) {
+        const char *path = pathmap_path(cached);
+        struct stat st;
+
+        if (cached->content.skip != SKIP_UNREAD || status_beneath(backlog->root, path, &st) < 0)
+            continue;
+
+        struct tree_entry status = tree_entry_of(&st);
+        struct content unread = content_unread(&status, SKIP_UNREAD);
+        if (!content_equal(&cached->content, &unread) ||
+            status.ctime_ns > backlog->deferred.seen_ns)
+            continue;
+        backlog_add(backlog,
+                    &(struct version){ xstrdup(path), unread, status, backlog->deferred.seen_ns,
+                                       file_class_of(path, status.size), .pin = -1 });
+        added++;
+    }
+    free(backlog->deferred.from);
+    backlog->deferred.from = cached ? xstrdup(pathmap_path(cached)) : NULL;
 }
 
 static bool is_present(const struct backlog *backlog, const struct version *version)
@@ -407,7 +445,12 @@ static struct version *next_version(struct backlog *backlog)
         backlog->is_full = false;
     }
     backlog->is_sorted = true;
-    return backlog->count ? &backlog->versions[backlog->count - 1] : NULL;
+
+    struct version *next = backlog->count ? &backlog->versions[backlog->count - 1] : NULL;
+    if (!backlog->deferred.from || (next && !next->is_resting))
+        return next;
+    add_deferred(backlog);
+    return next_version(backlog);
 }
 
 bool backlog_has(struct backlog *backlog, enum file_class class)

@@ -27,6 +27,10 @@ struct backlog {
     struct version *versions; /* the next is last, once they are sorted */
     size_t count, capacity;
     bool is_sorted, is_full, has_yielded;
+    struct {
+        char *from;      /* the path in the stat cache at which to look for more, or NULL */
+        int64_t seen_ns; /* when they were listed */
+    } deferred;
     struct pathmap rates;               /* of struct save_rate */
     LIST_HEAD(, unfinished) unfinished; /* entries that name some of them, newest first */
 };
@@ -36,6 +40,11 @@ void backlog_done(struct backlog *backlog);
 
 /* Takes over the path and the pin. */
 void backlog_add(struct backlog *backlog, const struct version *version);
+
+/* For a file that the stat cache has as unread. True if it needs no version yet: a large tree of
+ * dependencies would take more memory here than anywhere else, so most of it is found again later.
+ */
+bool backlog_defer(struct backlog *backlog, const char *path, uint64_t size, int64_t seen_ns);
 
 /* For bytes that came with their job. False, with nothing done, if they should wait their turn. */
 bool backlog_save_captured(struct backlog *backlog, const struct dirty_path *dirty);

@@ -222,20 +222,37 @@ static FILE *begin_commit(struct object_store *store, const struct entry *entry)
     return out;
 }
 
-/* Without a manifest, the commit keeps the one that it has. */
-static void end_commit(FILE *out, const char *ref, const struct buf *manifest)
+/* A record at a time, first to measure it. The values are of struct delta, or else only what
+ * follows. */
+static void put_manifest(FILE *out, const struct pathmap *paths, bool are_deltas)
 {
-    if (manifest) {
-        fputs("M 100644 inline manifest\n", out);
-        put_data(out, buf_str(manifest), manifest->len);
+    cleanup_buf struct buf record = { 0 };
+    size_t len = 0;
+
+    for (int writes = 0; writes < 2; writes++) {
+        if (writes)
+            fprintf(out, "M 100644 inline manifest\ndata %zu\n", len);
+        PATHMAP_FOREACH(const void, value, paths) {
+            struct delta delta = are_deltas
+                                     ? *(const struct delta *)value
+                                     : (struct delta){ .after = *(const struct content *)value };
+
+            buf_set_len(&record, 0);
+            record_add(&record, &(struct record){ RECORD_PATH, 0, delta, pathmap_path(value) });
+            len += writes ? fwrite(record.data, 1, record.len, out) : record.len;
+        }
     }
+    fputc('\n', out);
+}
+
+static void end_commit(FILE *out, const char *ref)
+{
     fprintf(out, "reset %s\nfrom :1\n\nreset " SCRATCH_REF "\n\n", ref);
 }
 
 void object_store_add_deltas(struct object_store *store, const char *ref, const struct entry *entry,
                              const struct pathmap *deltas)
 {
-    cleanup_buf struct buf manifest = { 0 };
     FILE *out = begin_commit(store, entry);
 
     if (!out)
@@ -243,9 +260,9 @@ void object_store_add_deltas(struct object_store *store, const char *ref, const 
     PATHMAP_FOREACH(const struct delta, delta, deltas) {
         hold_blob(out, &delta->before);
         hold_blob(out, &delta->after);
-        record_add(&manifest, &(struct record){ RECORD_PATH, 0, *delta, pathmap_path(delta) });
     }
-    end_commit(out, ref, &manifest);
+    put_manifest(out, deltas, true);
+    end_commit(out, ref);
 }
 
 void object_store_add_checkpoint(struct object_store *store, const struct entry *entry,
@@ -254,7 +271,6 @@ void object_store_add_checkpoint(struct object_store *store, const struct entry 
 {
     cleanup_free char *ref = entry_ref(entry), *base_ref = entry_ref(base ?: entry),
                       *base_tree = xasprintf("%s^{tree}", base_ref);
-    cleanup_buf struct buf manifest = { 0 };
     const struct oid *blobs = (const struct oid *)buf_str(&changes->blobs);
     size_t count = changes->blobs.len / sizeof *blobs;
     struct oid tree;
@@ -263,26 +279,21 @@ void object_store_add_checkpoint(struct object_store *store, const struct entry 
 
     if (!out)
         return;
-    if (has_base) {
+    if (has_base)
         fprintf(out, "M 040000 %s \"\"\n", oid_text(&tree).text);
-        if (!changes->count) {
-            end_commit(out, ref, NULL);
-            return;
-        }
+    if (!has_base || changes->count) {
         qsort((void *)blobs, count, sizeof *blobs, oid_compare);
         for (size_t i = 0; i < count; i++) {
             struct oid_text hex = oid_text(&blobs[i]);
 
             fprintf(out, "D blobs/%.2s/%s\n", hex.text, hex.text + 2);
         }
+        PATHMAP_FOREACH(const struct content, content, contents)
+            if (!has_base || bsearch(&content->oid, blobs, count, sizeof *blobs, oid_compare))
+                hold_blob(out, content);
+        put_manifest(out, contents, false);
     }
-    PATHMAP_FOREACH(const struct content, content, contents) {
-        if (!has_base || bsearch(&content->oid, blobs, count, sizeof *blobs, oid_compare))
-            hold_blob(out, content);
-        record_add(&manifest, &(struct record){
-                                  RECORD_PATH, 0, { .after = *content }, pathmap_path(content) });
-    }
-    end_commit(out, ref, &manifest);
+    end_commit(out, ref);
 }
 
 void object_store_push(struct object_store *store)

@@ -103,7 +103,8 @@ static int checkpoint(struct work *work)
         snapshot_known(&snapshot);
     else
         worker_scan(worker, work->job);
-    backlog_read(&worker->backlog, URGENCY_RESTING, INFINITY, NULL);
+    if (!worker_read_backlog(worker, work->job, URGENCY_RESTING, INFINITY))
+        return work_fail_to_write(work);
     PATHMAP_FOREACH(const struct stat_cache_entry, cached, &worker->cache.paths) {
         enum skip_reason skip = cached->content.skip;
 
@@ -135,8 +136,7 @@ static int finish_entries(struct work *work)
            !object_store_take_turn(&worker->store) &&
            now_ms() < deadline - BACKLOG_MS + PEER_TIMEOUT_MS)
         usleep(PEER_GRACE_US / 10);
-    if (worker->is_open) {
-        backlog_read(&worker->backlog, URGENCY_ALL, deadline, NULL);
+    if (worker->is_open && worker_read_backlog(worker, work->job, URGENCY_ALL, deadline)) {
         backlog_read_paths(&worker->backlog, &(struct pathmap){ 0 });
         worker->has_unwritten_entries |= backlog_update_entries(&worker->backlog);
     }

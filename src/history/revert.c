@@ -215,7 +215,8 @@ int revert_to_checkpoint(struct work *work)
         return r;
 
     worker_scan(work->worker, work->job);
-    backlog_read(&work->worker->backlog, URGENCY_RESTING, INFINITY, NULL);
+    if (!worker_read_backlog(work->worker, work->job, URGENCY_RESTING, INFINITY))
+        return work_fail_to_write(work);
     PATHMAP_FOREACH(const struct delta, saved, &work->deltas)
         add_restoring(work, pathmap_path(saved));
     PATHMAP_FOREACH(const struct stat_cache_entry, cached, &work->worker->cache.paths)

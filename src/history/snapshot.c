@@ -17,6 +17,7 @@ struct sighting {
     uint64_t serial;
     int64_t seen_ns;
     struct dirty_path *dirty; /* or NULL */
+    bool is_listed;           /* by the index, with all the others */
 };
 
 static bool is_cancelled(const struct snapshot *snapshot)
@@ -47,7 +48,9 @@ static void note_file(struct snapshot *snapshot, const struct sighting *seen)
     else
         stat_cache_set(snapshot->cache, seen->path, &(struct stat_cache_entry){ unread },
                        seen->serial);
-    if (is_too_large)
+    if (is_too_large ||
+        (seen->is_listed && unread.skip == SKIP_UNREAD &&
+         backlog_defer(snapshot->backlog, seen->path, seen->status.size, seen->seen_ns)))
         return;
 
     struct version version = {
@@ -171,10 +174,10 @@ static void scan_listed_dir(struct snapshot *snapshot, const char *path,
         cleanup_free char *child = path_join(path, entry->name);
 
         if (!is_cancelled(snapshot))
-            scan_entry(
-                snapshot,
-                &(struct sighting){ child, entry->status, SERIAL_EVERYBODY, snapshot->listed_ns },
-                NULL, entry, depth);
+            scan_entry(snapshot,
+                       &(struct sighting){ child, entry->status, SERIAL_EVERYBODY,
+                                           snapshot->listed_ns, .is_listed = true },
+                       NULL, entry, depth);
     }
     /* Or they would all pile up. None of them names bytes that git has yet to write. */
     if (snapshot->cache->unwritten.len > MIB && !snapshot->backlog->store->writer.pid)

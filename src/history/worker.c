@@ -88,6 +88,20 @@ static void read_a_slice(struct history_worker *worker, enum urgency urgency, do
     backlog_read(&worker->backlog, urgency, now_ms() + ms, &worker->cancelled);
 }
 
+bool worker_read_backlog(struct history_worker *worker, struct history_job *job,
+                         enum urgency urgency, double deadline)
+{
+    do {
+        backlog_read(&worker->backlog, urgency, MIN(now_ms() + SLICE_MS, deadline), NULL);
+        if ((worker->cache.unwritten.len > MAX_UNWRITTEN_BYTES ||
+             object_store_has_failed(&worker->store)) &&
+            !worker_flush(worker, job))
+            return false;
+    } while (now_ms() < deadline && (backlog_has(&worker->backlog, CLASS_OUTPUT) ||
+                                     (urgency == URGENCY_RESTING && worker->backlog.count)));
+    return true;
+}
+
 /* git may have finished the entry of a run that the stat cache still shows as open. */
 static void record_interrupted(struct history_worker *worker, const struct history_job *job)
 {

@@ -70,6 +70,10 @@ void worker_close(struct history_worker *worker);
 struct snapshot worker_snapshot(struct history_worker *worker, const struct history_job *job);
 void worker_scan(struct history_worker *worker, const struct history_job *job);
 
+/* As backlog_read(), and false as for worker_flush(). */
+bool worker_read_backlog(struct history_worker *worker, struct history_job *job,
+                         enum urgency urgency, double deadline);
+
 /* After the object store has turned out to be damaged. False if there was no point, or it failed.
  */
 bool worker_repair(struct history_worker *worker, struct history_job *job);

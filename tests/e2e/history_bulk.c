@@ -121,3 +121,15 @@ Test(history_bulk, steady_calls_do_not_keep_a_database_from_being_saved)
     cr_assert(
         eventually(sh(client, "date +%N >note", IN_SESSION) && count_packs("pack-raw-*.idx")));
 }
+
+Test(history_bulk, every_file_of_a_large_tree_of_dependencies_is_saved)
+{
+    in_project("mkdir node_modules; cd node_modules; seq 10500 | split -l 1 -a 4");
+
+    const char *before = fingerprint_of(in_workspace(""));
+    struct client *client = serve();
+    expect_ok(sh(client, "true"));
+    await_first_snapshot(client);
+    expect_ok(undo(client, run_of(sh(client, "rm node_modules/xaaa? node_modules/xap[a-z]*"))));
+    cr_expect(streq(fingerprint_of(in_workspace("")), before));
+}
