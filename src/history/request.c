@@ -98,6 +98,9 @@ static int checkpoint(struct work *work)
     if (r < 0)
         return r;
     name_checkpoint(work, &entry);
+    /* First, or each file that is still unread would be queued a second time. */
+    if (!worker_read_backlog(worker, work->job, URGENCY_ALL, INFINITY))
+        return work_fail_to_write(work);
     /* The index has told of every name, though not of every write. */
     if (worker->is_scanned && work->job->index_is_whole)
         snapshot_known(&snapshot);
