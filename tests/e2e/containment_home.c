@@ -255,6 +255,7 @@ Test(containment_home, a_guard_in_the_home_never_reaches_the_hosts_mounts)
 static void expect_hook_waits_for_a_call(struct client *client, const char *install)
 {
     expect_ok(sh(client, install));
+    unlink(in_workspace("ran")); /* a spare may have started beside that call */
     cr_assert(eventually(test_runtime() || descendants(server_pid(client), "bash").count == 1));
     usleep(1000000); /* for what must not happen */
     cr_expect_not(exists(in_workspace("ran")));

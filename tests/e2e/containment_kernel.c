@@ -208,9 +208,10 @@ Test(containment_kernel, root_is_not_passed_on)
     expect_both_languages_work(client, IN_SESSION);
 
     /* The host knows gVisor's processes as "exe", and the server's helpers too. */
-    struct process_list inside = descendants(descendants(server_pid(client), "bwrap").pids[0],
-                                             test_runtime() ? "exe" : "python");
-    cr_assert_gt(inside.count, 0);
+    struct process_list inside;
+    cr_assert(eventually((inside = descendants(descendants(server_pid(client), "bwrap").pids[0],
+                                               test_runtime() ? "exe" : "python"))
+                             .count > 0));
     for (size_t i = 0; i < inside.count; i++) {
         const char *status = get_file(fmt("/proc/%d/status", inside.pids[i])) ?: "";
 
