@@ -77,7 +77,7 @@ static void count_save(struct backlog *backlog, const char *path, uint64_t size)
 
 void backlog_add(struct backlog *backlog, const struct version *version)
 {
-    if (backlog->count == backlog->capacity) {
+    if (!backlog->versions || backlog->count == backlog->capacity) {
         backlog->capacity = MAX(2 * backlog->capacity, 16);
         backlog->versions = xreallocarray(backlog->versions, backlog->capacity, sizeof *version);
     }

@@ -79,8 +79,8 @@ Test(toolchains, sandboxes_that_start_together_all_get_them)
 
 Test(toolchains, one_that_a_short_path_lacks_is_still_found)
 {
-    put_script(in_home(".cargo/bin/cargo"), "echo ran");
-    expect_stdout(sh(serve(), "cargo"), "ran\n");
+    put_script(in_home(".cargo/bin/cargo-mine"), "echo ran");
+    expect_stdout(sh(serve(), "cargo-mine"), "ran\n");
 }
 
 TestBothKinds(toolchains, one_is_found_wherever_it_was_unpacked)
@@ -97,10 +97,10 @@ TestBothKinds(toolchains, one_is_found_wherever_it_was_unpacked)
 TestBothKinds(toolchains, a_cache_outside_the_home_appears_at_its_usual_place)
 {
     put_file(scratch_path("cargo/registry/cache/a.crate"), "cached\n");
-    put_script(scratch_path("cargo/bin/cargo"),
+    put_script(scratch_path("cargo/bin/cargo-mine"),
                "cd ${CARGO_HOME:-~/.cargo}/registry/cache && cat a.crate && touch b");
     expect_stdout(
-        sh(serve(.env = env_with(env, fmt("CARGO_HOME=%s", scratch_path("cargo")))), "cargo"),
+        sh(serve(.env = env_with(env, fmt("CARGO_HOME=%s", scratch_path("cargo")))), "cargo-mine"),
         "cached\n");
     cr_expect_not(exists(scratch_path("cargo/registry/cache/b")));
 }

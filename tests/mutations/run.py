@@ -139,8 +139,12 @@ class Copy:
 
 def try_mutation(copy: Copy, mutation: Mutation) -> list[str]:
     copy.apply(mutation)
-    copy.build()
-    copy.undo(mutation)
+    try:
+        copy.build()
+    except subprocess.CalledProcessError:
+        return ["it does not build"]
+    finally:
+        copy.undo(mutation)
     # Otherwise every test would fail, whatever it looks at.
     if not copy.runs_code():
         return ["no code runs at all"]

@@ -12,7 +12,7 @@ import sys
 
 import codecell_driver as driver
 
-STANDARD = getattr(sys, "stdlib_module_names", frozenset()) - {"_ctypes"}
+STANDARD: "set[str]" = set(getattr(sys, "stdlib_module_names", ())) - {"_ctypes"}
 MAX_OWN_FDS = 6  # the standard three, the guest's two, and that of the listing
 
 known: "set[str]" = set()
