@@ -42,20 +42,28 @@ char *document_spell(const cJSON *value)
     return buf_take(&text);
 }
 
-void document_splice(struct buf *text, size_t start, size_t end, const char *insert)
+void document_replace(struct buf *text, size_t start, size_t end, const char *insert)
 {
-    bool has_returns = strstr(buf_str(text), "\r\n") && !strchr(insert, '\r');
     struct buf edited = { 0 };
 
     buf_add(&edited, buf_str(text), start);
-    for (; *insert; insert++) {
-        if (*insert == '\n' && has_returns)
-            buf_add_char(&edited, '\r');
-        buf_add_char(&edited, *insert);
-    }
+    buf_add_str(&edited, insert);
     buf_add(&edited, buf_str(text) + end, text->len - end);
     buf_done(text);
     *text = edited;
+}
+
+void document_splice(struct buf *text, size_t start, size_t end, const char *insert)
+{
+    bool has_returns = strstr(buf_str(text), "\r\n") && !strchr(insert, '\r');
+    cleanup_buf struct buf lines = { 0 };
+
+    for (; *insert; insert++) {
+        if (*insert == '\n' && has_returns)
+            buf_add_char(&lines, '\r');
+        buf_add_char(&lines, *insert);
+    }
+    document_replace(text, start, end, buf_str(&lines));
 }
 
 static cJSON *parse_text(const struct buf *text, maybe_unused struct error *err)

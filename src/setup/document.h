@@ -32,3 +32,6 @@ char *document_spell(const cJSON *value);
 /* Replaces the bytes from `start` up to `end`. Line breaks in `insert` become the text's own kind.
  */
 void document_splice(struct buf *text, size_t start, size_t end, const char *insert);
+
+/* The same, byte for byte: the line ends within a string are part of its value. */
+void document_replace(struct buf *text, size_t start, size_t end, const char *insert);

@@ -121,7 +121,7 @@ static void set(struct buf *text, const struct strv *keys, const char *value)
     const struct json_span *old = find_value(&file, keys);
 
     if (old)
-        document_splice(text, old->start, old->start + old->len, value);
+        document_replace(text, old->start, old->start + old->len, value);
     else if (!streq(value, "{}"))
         add_statement(text, &file, keys, value);
 }
