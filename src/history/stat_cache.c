@@ -273,6 +273,8 @@ static ssize_t load(struct stat_cache *cache, int file)
         size_t used = replay_all(cache, &bytes);
         buf_drop_front(&bytes, used);
         whole += used;
+        if (whole > MAX_FILE_BYTES)
+            return -EFBIG;
     }
     return (ssize_t)whole;
 }
