@@ -1,5 +1,5 @@
-/* Writes large files to a pack of git's without compressing them. git would hash each byte three
- * more times, and deflate it, at six times the cost. */
+/* Writes large files to a pack of git's without compressing them. Through git, which hashes them
+ * again and deflates them, that costs several times as much. */
 #pragma once
 
 #include "changeset/content.h"
