@@ -41,6 +41,7 @@ int context_plan(struct context *context, const struct branch *branch, struct pl
         return r ?: -EINPROGRESS;
     provide_config_dir(context->profile);
 
+    bool git_is_writable = workspace_git_is_writable(context->profile);
     struct plan_inputs inputs = {
         .profile = context->profile,
         .runtime = context->backend->runtime,
@@ -59,7 +60,7 @@ int context_plan(struct context *context, const struct branch *branch, struct pl
         .home_has_packages = context->home_has_packages,
         .reaches_hosts = granted_reaches_hosts(context),
         .keeps_hostname = context->backend->keeps_hostname,
-        .git_is_writable = workspace_git_is_writable(context->profile) && !context->monorepo,
+        .git_is_writable = git_is_writable && !context->monorepo,
     };
     struct substitute substitute;
     if (branch) {
@@ -79,7 +80,7 @@ int context_plan(struct context *context, const struct branch *branch, struct pl
         cleanup_strv struct strv own_hosts = { 0 };
 
         strv_add_all(&own_hosts, &inputs.toolchains->indexes);
-        if (context->workspace)
+        if (context->workspace && !git_is_writable)
             git_views_list_remotes(context->git_views, &own_hosts);
         egress_set_own_hosts(context->egress, &own_hosts);
         egress_environment(context->egress, &inputs.proxy_env);

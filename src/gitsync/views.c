@@ -119,8 +119,8 @@ void git_views_list_remotes(const struct git_views *views, struct strv *hosts)
     cleanup_free char *path = path_join(views->place.common ?: "", "config");
     cleanup_buf struct buf text = { 0 };
 
-    if (views->place.common && !workspace_git_is_writable(views->options.profile) &&
-        git_config_read(path, &text) && !strstr(buf_str(&text), GIT_CONFIG_BY_CODE))
+    if (views->place.common && git_config_read(path, &text) &&
+        !strstr(buf_str(&text), GIT_CONFIG_BY_CODE))
         git_config_parse(buf_str(&text), text.len, add_remote, hosts);
 }
 

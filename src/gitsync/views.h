@@ -46,8 +46,8 @@ uint64_t git_views_bytes(const struct git_views *views);
 /* A sentence on the repositories in which code cannot commit, or NULL if there are none. */
 const char *git_views_limitation(const struct git_views *views);
 
-/* Adds the hosts of the repository's HTTP remotes, as entries of network.allow, unless code can
- * have chosen them. */
+/* Adds the hosts of the repository's HTTP remotes, as entries of network.allow, unless code made
+ * it. They mean nothing where the profile lets code write to .git. */
 void git_views_list_remotes(const struct git_views *views, struct strv *hosts);
 
 /* The request for an undo, or for applying a branch's view. It stays empty if there is no
