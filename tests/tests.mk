@@ -112,8 +112,9 @@ lint-format:
 
 MYPY = mypy --strict --no-site-packages --cache-dir $(BUILD)/mypy
 
+# ruff's cache does not notice that a new file has made a module first-party.
 lint-python:
-	ruff check .
+	ruff check --no-cache .
 	$(MYPY) src
 	$(MYPY) $(wildcard examples/*.py) tests/bench
 

@@ -6,6 +6,7 @@ import time
 from pathlib import Path
 
 import tomllib
+
 from home import SYSTEM_PATH, Failure, execute, strict
 
 HERE = Path(__file__).resolve().parent
