@@ -172,6 +172,22 @@ Test(javascript, a_session_follows_bash_and_edited_modules)
         "JavaScript's variables");
 }
 
+/* Node and the next Bash both load the state, and many variables make that take long enough to
+ * overlap. */
+Test(javascript, a_session_follows_bash_while_the_next_bash_starts)
+{
+    struct client *client = polyglot();
+
+    js(client, "1", IN_SESSION);
+    for (int round = 0; round < 6; round++) {
+        sh(client, "export V{1..1500}=1", IN_SESSION);
+        expect_value(client, "Object.keys(process.env).filter(n => /^V\\d/.test(n)).length",
+                     "1500");
+        sh(client, "unset V{1..1500}", IN_SESSION);
+        expect_value(client, "Object.keys(process.env).filter(n => /^V\\d/.test(n)).length", "0");
+    }
+}
+
 Test(javascript, input_that_is_not_read_does_not_reach_the_next_call)
 {
     struct client *client = polyglot();

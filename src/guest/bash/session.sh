@@ -4,12 +4,15 @@
 # shellcheck disable=SC2016,SC2064 # much of this is text for Bash to expand later
 
 # Sets __codecell_names to the variables that are not Bash's own. Only `declare -p` lists those
-# that have no value yet, and going through a file saves a fork.
+# that have no value yet, and going through a file saves a fork. Node loads the state too, perhaps
+# while the next Bash does, so each parent has a file of its own.
 __codecell_list_variables() {
     builtin local __codecell_word __codecell_name __codecell_rest
     __codecell_names=()
-    builtin declare -p >|/run/codecell/scratch || builtin return
-    while IFS=' =' builtin read -r __codecell_word __codecell_rest __codecell_name __codecell_rest; do
+    builtin declare -p >|"/run/codecell/scratch.$PPID" || builtin return
+    # Not in front of `read`, where Bash would rebuild its whole environment for every line.
+    builtin local IFS=' ='
+    while builtin read -r __codecell_word __codecell_rest __codecell_name __codecell_rest; do
         case $__codecell_name in
         BASH_ENV) __codecell_names+=(BASH_ENV) ;;
         __codecell_* | _ | BASH | BASH_* | BASHOPTS | BASHPID | COMP_WORDBREAKS | DIRSTACK | \
@@ -17,7 +20,7 @@ __codecell_list_variables() {
             PIPESTATUS | POSIXLY_CORRECT | PPID | PWD | RANDOM | SECONDS | SHELLOPTS | SRANDOM | UID) ;;
         *) [[ $__codecell_word != declare ]] || __codecell_names+=("$__codecell_name") ;;
         esac
-    done </run/codecell/scratch
+    done <"/run/codecell/scratch.$PPID"
 }
 
 __codecell_print_state() {
@@ -41,13 +44,13 @@ __codecell_print_state() {
 # After an exit from within a function, its local variables hide the global ones. Marks each
 # global, and unsets whatever is found in front of the mark.
 __codecell_drop_locals() {
-    builtin local __codecell_name __codecell_flags
+    builtin local __codecell_name __codecell_line
     for __codecell_name in "${__codecell_names[@]}"; do
         [[ -R $__codecell_name ]] && builtin continue
         builtin declare -gt -- "$__codecell_name" || builtin continue
-        while builtin declare -p -- "$__codecell_name" >|/run/codecell/scratch &&
-            IFS=' ' builtin read -r _ __codecell_flags _ </run/codecell/scratch &&
-            [[ $__codecell_flags != *t* ]]; do
+        while builtin declare -p -- "$__codecell_name" >|"/run/codecell/scratch.$PPID" &&
+            builtin read -r __codecell_line <"/run/codecell/scratch.$PPID" &&
+            [[ ! $__codecell_line =~ ^declare\ -[[:alpha:]]*t ]]; do
             builtin unset -v -- "$__codecell_name" || builtin break
         done
         builtin declare -g +t -- "$__codecell_name"
