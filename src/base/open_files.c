@@ -16,6 +16,7 @@
 #define MAX_MAPS_BYTES (16 * MIB)
 #define STAT_PARENT 4
 #define DELETED " (deleted)"
+#define GVISOR_ROOT "/root" /* where gVisor's processes have the sandbox's files */
 
 static int try_lease(int fd, int kind)
 {
@@ -126,6 +127,7 @@ static void list_mappings(int process, const char *root, struct pathmap *uses)
 
 void open_files_list(const char *root, struct pathmap *files)
 {
+    cleanup_free char *gvisor_root = xasprintf(GVISOR_ROOT "%s", root);
     cleanup_strv struct strv pids = { 0 };
     double deadline = now_ms() + MAX_WALK_MS;
 
@@ -141,13 +143,21 @@ void open_files_list(const char *root, struct pathmap *files)
         list_descriptors(process, root, &uses);
         list_mappings(process, root, &uses);
 
+        char name[32] = "";
+        procfs_read(process, "cmdline", name, sizeof name);
+        if (after_prefix(name, "runsc-")) {
+            list_descriptors(process, gvisor_root, &uses);
+            list_mappings(process, gvisor_root, &uses);
+        }
+
         enum file_holder holder = uses.count ? holder_at(pid) : HOLDER_OF_COPY;
         if (holder == HOLDER_OF_COPY)
             continue;
 
-        char name[32];
+        /* gVisor's file server closes files late. Its kernel has those that are really in use. */
+        bool is_child = holder == HOLDER_CHILD || streq(name, "runsc-gofer");
         procfs_read(process, "comm", name, sizeof name);
-        bool is_child = holder == HOLDER_CHILD, is_peer = streq(name, "codecell\n");
+        bool is_peer = streq(name, "codecell\n");
         PATHMAP_FOREACH(unsigned, use, &uses) {
             struct open_file *file = pathmap_put(struct open_file, files, pathmap_path(use));
 

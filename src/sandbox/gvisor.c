@@ -100,9 +100,10 @@ static int adapt(struct plan *plan, const struct plan_inputs *inputs, struct err
     enum mount_outer etc = plan_mount_at(plan, "/etc") ? OUTER_SNAPSHOT : OUTER_EMPTY;
     plan_add_mount(plan, MOUNT_TEXT, "/etc/ld.so.preload", PRELOAD "\n")->outer = etc;
 
-    /* The proxy listens in bubblewrap's network namespace, which only host sockets can reach. */
+    /* The proxy listens in bubblewrap's network namespace, which only host sockets can reach. A
+     * cached name would keep its file open, and undo does not replace an open file. */
     strv_add(&plan->command, GUEST_BINARY, "__runtime", "gvisor", RUNSC, "--rootless",
-             "--ignore-cgroups", "--overlay2=none", ("--root=" STATE),
+             "--ignore-cgroups", "--overlay2=none", "--dcache=0", ("--root=" STATE),
              profile_has_network(inputs->profile) ? "--network=host" : "--network=none", "run",
              ("--bundle=" BUNDLE), "codecell");
     environment_excuse_root(&plan->env);

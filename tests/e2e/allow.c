@@ -70,8 +70,12 @@ TestBothKinds(allow, a_directory_reaches_new_sandboxes_and_shows_later_edits)
 
     put_file(data, "2");
     expect_stdout(sh(client, cat), "2");
-    host_shell("echo 3 >'%1$s.new' && mv '%1$s.new' '%1$s'", data);
-    expect_stdout(sh(client, cat), "3\n");
+    /* A nested runtime has the file open until its sandbox is gone, which pins it in the overlay.
+     */
+    if (env || !test_runtime()) {
+        host_shell("echo 3 >'%1$s.new' && mv '%1$s.new' '%1$s'", data);
+        expect_stdout(sh(client, cat), "3\n");
+    }
 
     expect_contains(cli("allow", "--path", in_home("My Data"), "--revoke").out, "still sees it");
     expect_fields(sh(client, cat), "{'status': 'error'}");

@@ -121,6 +121,7 @@ Test(containment_grants, a_local_index_is_asked_about_only_if_the_users_own_sett
 
 Test(containment_grants, a_local_remote_is_asked_about_unless_code_made_the_repository)
 {
+    skip_if_nested("a new repository ends the run");
     const char *init =
         fmt("git init -q && git remote add origin http://me@127.0.0.1:%d/a.git", servers()->web);
     const char *fetch = fmt(BASH(FETCH("127.0.0.1:%d"), ""), servers()->web);

@@ -168,9 +168,13 @@ Test(containment_hosts, no_write_goes_through_a_hard_link)
     sh(client, "true", IN_SESSION);
     in_project("mkdir node_modules && ln '%s' node_modules && ln notes '%s'", stored, in_home(""));
     expect_read_only(client, linked_later, IN_SESSION);
-    expect_notice(sh(client, "echo 1 >>node_modules/index.js", IN_SESSION), "try again");
-    expect_stdout(sh(client, "echo 1 >>node_modules/index.js", IN_SESSION), "");
-    expect_file("node_modules/index.js", CANARY "1\n");
+    expect_notice(sh(client, "echo 1 >>node_modules/index.js", IN_SESSION),
+                  test_runtime() ? "read-only" : "try again");
+    /* A nested runtime may still have the file open, and it is then not replaced by a copy. */
+    if (!test_runtime()) {
+        expect_stdout(sh(client, "echo 1 >>node_modules/index.js", IN_SESSION), "");
+        expect_file("node_modules/index.js", CANARY "1\n");
+    }
     expect_intact(stored);
 }
 

@@ -1,5 +1,5 @@
 /* What is particular to gVisor. `make test-gvisor` runs the other suites under it as well. */
-#include "support/client.h"
+#include "history_support.h"
 
 #include <stdio.h>
 
@@ -41,6 +41,20 @@ Test(gvisor, a_session_ends_when_a_protected_file_is_replaced)
     const struct reply *reply = sh(client, "echo x >>.mcp.json; echo \"[$kept]\"", IN_SESSION);
     expect_fields(reply, "{'stdout': '[]\\n', 'state_lost': true}");
     cr_expect_str_eq(get_file(path), "new");
+}
+
+Test(gvisor, undo_minds_only_the_files_that_a_session_still_has_open)
+{
+    put_file(in_workspace("closed"), "0");
+    put_file(in_workspace("open"), "0");
+    struct client *client = serve_gvisor(NULL);
+    const char *closed = run_of(py(client, "open('closed', 'w').close()", IN_SESSION));
+    const char *open = run_of(py(client, "kept = open('open', 'w')", IN_SESSION));
+
+    cr_expect_eq(cli("undo", closed).status, 0);
+    expect_contains(cli("undo", open).err, "open in a program");
+    expect_ok(call_tool(client, "history", fmt("{'action': 'undo', 'run': '%s'}", open)));
+    expect_stdout(sh(client, "cat closed open", IN_SESSION), "00");
 }
 
 Test(gvisor, its_kernel_holds_the_process_limit)
