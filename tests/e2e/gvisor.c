@@ -24,6 +24,12 @@ Test(gvisor, code_runs_on_its_kernel_and_sees_none_of_its_state)
     expect_field_lacks(reply, "result", fmt("%.40s", get_file("/proc/version")));
 }
 
+Test(gvisor, its_own_options_for_tar_are_added_to_the_profiles)
+{
+    expect_stdout(sh(serve_gvisor("{'env': {'set': {'TAR_OPTIONS': '-v'}}}"), "echo $TAR_OPTIONS"),
+                  "--no-same-owner -v\n");
+}
+
 Test(gvisor, devices_are_refused_by_name)
 {
     expect_text_has(sh(serve_gvisor("{'devices': ['/dev/zero']}"), "echo ran"),
