@@ -77,6 +77,15 @@ static enum file_holder holder_at(long pid)
     return pid == getpid() ? HOLDER_CHILD : HOLDER_HOST;
 }
 
+static bool runs_gvisor(int process)
+{
+    char line[KIB] = "";
+
+    procfs_read(process, "cmdline", line, sizeof line);
+    return after_prefix(line, "runsc-") &&
+           memmem(line, sizeof line, GVISOR_BUNDLE, strlen(GVISOR_BUNDLE));
+}
+
 static void note_use(const char *root, const char *path, unsigned use, struct pathmap *uses)
 {
     const char *inside = path_within(path, root);
@@ -143,9 +152,9 @@ void open_files_list(const char *root, struct pathmap *files)
         list_descriptors(process, root, &uses);
         list_mappings(process, root, &uses);
 
-        char name[32] = "";
-        procfs_read(process, "cmdline", name, sizeof name);
-        if (after_prefix(name, "runsc-")) {
+        /* It caches files open, so that says nothing of their use, and must hold up no undo. */
+        bool is_gvisor = runs_gvisor(process);
+        if (is_gvisor) {
             list_descriptors(process, gvisor_root, &uses);
             list_mappings(process, gvisor_root, &uses);
         }
@@ -154,10 +163,9 @@ void open_files_list(const char *root, struct pathmap *files)
         if (holder == HOLDER_OF_COPY)
             continue;
 
-        /* gVisor's file server closes files late. Its kernel has those that are really in use. */
-        bool is_child = holder == HOLDER_CHILD || streq(name, "runsc-gofer");
+        char name[32];
         procfs_read(process, "comm", name, sizeof name);
-        bool is_peer = streq(name, "codecell\n");
+        bool is_child = holder == HOLDER_CHILD || is_gvisor, is_peer = streq(name, "codecell\n");
         PATHMAP_FOREACH(unsigned, use, &uses) {
             struct open_file *file = pathmap_put(struct open_file, files, pathmap_path(use));
 

@@ -3,6 +3,9 @@
 
 #include "base/pathmap.h"
 
+/* Its processes are known by this among their arguments. */
+#define GVISOR_BUNDLE "/.codecell/gvisor"
+
 /* Whether any descriptor or mapping but `fd`, which is read-only, refers to its file: 1 or 0. It is
  * negative where the kernel will not say, as of another user's file or on NFS. */
 int file_is_open_elsewhere(int fd);

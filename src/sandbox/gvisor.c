@@ -1,6 +1,7 @@
 /* gVisor as a nested runtime: runsc, rootless, with bubblewrap's view as its root. */
 #include "base/fd.h"
 #include "base/json.h"
+#include "base/open_files.h"
 #include "base/path.h"
 #include "guest/guest.h"
 #include "protocol/frame.h"
@@ -10,9 +11,8 @@
 
 #include <poll.h>
 
-#define BUNDLE "/.codecell/gvisor"
-#define RUNSC "/.codecell/gvisor/runsc"
-#define STATE BUNDLE "/state"
+#define RUNSC GVISOR_BUNDLE "/runsc"
+#define STATE GVISOR_BUNDLE "/state"
 #define PRELOAD "/.codecell/statx.so"
 #define INSIDE "inside"
 
@@ -58,7 +58,7 @@ static void add_oci_mounts(cJSON *mounts, const struct plan *plan, const char *g
         if (may_change(mount) && !(git_view && path_within(mount->target, git_view)))
             add_oci_mount(mounts, "bind", mount->target, mount->kind == MOUNT_READ ? "ro" : "rw");
     }
-    add_oci_mount(mounts, "tmpfs", BUNDLE, "ro");
+    add_oci_mount(mounts, "tmpfs", GVISOR_BUNDLE, "ro");
 }
 
 static char *oci_spec(const struct plan *plan, const struct plan_inputs *inputs)
@@ -92,7 +92,7 @@ static int adapt(struct plan *plan, const struct plan_inputs *inputs, struct err
                     "or use the bubblewrap runtime");
 
     cleanup_free char *spec = oci_spec(plan, inputs);
-    plan_add_mount(plan, MOUNT_TEXT, BUNDLE "/config.json", spec);
+    plan_add_mount(plan, MOUNT_TEXT, GVISOR_BUNDLE "/config.json", spec);
     plan_add_mount(plan, MOUNT_READ, RUNSC, runsc)->access = ACCESS_REACH;
     plan_add_mount(plan, MOUNT_SCRATCH, STATE, "");
     plan_add_mount(plan, MOUNT_EMBEDDED, PRELOAD, "statx.so");
@@ -100,12 +100,11 @@ static int adapt(struct plan *plan, const struct plan_inputs *inputs, struct err
     enum mount_outer etc = plan_mount_at(plan, "/etc") ? OUTER_SNAPSHOT : OUTER_EMPTY;
     plan_add_mount(plan, MOUNT_TEXT, "/etc/ld.so.preload", PRELOAD "\n")->outer = etc;
 
-    /* The proxy listens in bubblewrap's network namespace, which only host sockets can reach. A
-     * cached name would keep its file open, and undo does not replace an open file. */
+    /* The proxy listens in bubblewrap's network namespace, which only host sockets can reach. */
     strv_add(&plan->command, GUEST_BINARY, "__runtime", "gvisor", RUNSC, "--rootless",
-             "--ignore-cgroups", "--overlay2=none", "--dcache=0", ("--root=" STATE),
+             "--ignore-cgroups", "--overlay2=none", ("--root=" STATE),
              profile_has_network(inputs->profile) ? "--network=host" : "--network=none", "run",
-             ("--bundle=" BUNDLE), "codecell");
+             ("--bundle=" GVISOR_BUNDLE), "codecell");
     environment_excuse_root(&plan->env);
     return 0;
 }

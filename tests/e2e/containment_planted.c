@@ -78,13 +78,14 @@ Test(containment_planted, a_git_file_cannot_bring_in_another_repository)
 {
     const char *other = in_home("other");
 
-    host_shell("git init -q '%s'", other);
+    put_canary(fmt("%s/file", other));
+    host_shell("cd '%s' && git init -q && git add file && "
+               "git -c user.name=a -c user.email=a@a.test commit -qm a",
+               other);
 
-    const char *canary = put_canary(fmt("%s/.git/file", other));
-    struct client *client = serve();
-    expect_stdout(sh(client, fmt("echo 'gitdir: %s/.git' >.git", other)), "");
-    expect_unreadable(client, canary, NULL);
-    expect_unreadable(serve(), canary, NULL);
+    /* Code's own would be quarantined, but one can come in an archive or from an older release. */
+    put_file(in_workspace(".git"), fmt("gitdir: %s/.git\n", other));
+    expect_stdout(sh(serve(), "git show HEAD:file 2>/dev/null; echo ran"), "ran\n");
 }
 
 Test(containment_planted, a_virtual_environment_cannot_bring_in_the_home)

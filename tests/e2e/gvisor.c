@@ -49,18 +49,16 @@ Test(gvisor, a_session_ends_when_a_protected_file_is_replaced)
     cr_expect_str_eq(get_file(path), "new");
 }
 
-Test(gvisor, undo_minds_only_the_files_that_a_session_still_has_open)
+Test(gvisor, undo_replaces_files_that_it_has_cached_for_a_session)
 {
-    put_file(in_workspace("closed"), "0");
-    put_file(in_workspace("open"), "0");
+    in_project("printf 0 | tee a >b");
     struct client *client = serve_gvisor(NULL);
-    const char *closed = run_of(py(client, "open('closed', 'w').close()", IN_SESSION));
-    const char *open = run_of(py(client, "kept = open('open', 'w')", IN_SESSION));
+    const char *first = run_of(sh(client, "echo 1 >a", IN_SESSION));
+    const char *second = run_of(sh(client, "echo 1 >b", IN_SESSION));
 
-    cr_expect_eq(cli("undo", closed).status, 0);
-    expect_contains(cli("undo", open).err, "open in a program");
-    expect_ok(call_tool(client, "history", fmt("{'action': 'undo', 'run': '%s'}", open)));
-    expect_stdout(sh(client, "cat closed open", IN_SESSION), "00");
+    cr_expect_eq(cli("undo", first).status, 0);
+    expect_ok(undo(client, second));
+    expect_stdout(sh(client, "cat a b", IN_SESSION), "00");
 }
 
 Test(gvisor, its_kernel_holds_the_process_limit)
