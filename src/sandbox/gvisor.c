@@ -9,11 +9,13 @@
 #include "sandbox/runtime.h"
 #include "sandbox/seccomp.h"
 
+#include <inttypes.h>
 #include <poll.h>
 
 #define RUNSC GVISOR_BUNDLE "/runsc"
 #define STATE GVISOR_BUNDLE "/state"
 #define PRELOAD "/.codecell/statx.so"
+#define SHM "/dev/shm"
 #define INSIDE "inside"
 
 static cJSON *strings(const char *const *items, size_t count)
@@ -42,7 +44,8 @@ static bool may_change(const struct mount *mount)
     struct stat st;
 
     /* gVisor has a /sys of its own. A file in the home shows with the home, if it shows at all. */
-    if (mount->kind == MOUNT_SNAPSHOT || path_within(mount->target, "/sys"))
+    if (mount->kind == MOUNT_SNAPSHOT || path_within(mount->target, "/sys") ||
+        streq(mount->target, SHM))
         return false;
     if (mount->is_optional)
         return mount->kind == MOUNT_READ && stat(mount->target, &st) == 0 && S_ISDIR(st.st_mode);
@@ -65,11 +68,15 @@ static char *oci_spec(const struct plan *plan, const struct plan_inputs *inputs)
 {
     cleanup_json cJSON *spec = json_embedded("src/sandbox/gvisor.json");
     cJSON *process = json_get(spec, "process");
+    const struct limits *limits = &inputs->profile->limits;
+    cleanup_free char *shm_size = xasprintf("size=%" PRIu64, MIN(limits->disk, limits->memory));
 
     cJSON_AddStringToObject(spec, "hostname", SANDBOX_HOSTNAME);
     cJSON_AddStringToObject(process, "cwd", plan->cwd);
     cJSON_AddItemToObject(process, "args", STRINGS(GUEST_BINARY, "__runtime", "gvisor", INSIDE));
     add_oci_mounts(json_get(spec, "mounts"), plan, inputs->git_view);
+    /* In a directory of the host's, a named semaphore wakes no other process. */
+    add_oci_mount(json_get(spec, "mounts"), "tmpfs", SHM, shm_size);
     if (inputs->git_view && !path_within(inputs->git_view, inputs->workspace))
         add_oci_mount(json_get(spec, "mounts"), "bind", inputs->git_view, "rw");
     if (plan_guards_environment(inputs))

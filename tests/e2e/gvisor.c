@@ -61,6 +61,17 @@ Test(gvisor, undo_replaces_files_that_it_has_cached_for_a_session)
     expect_stdout(sh(client, "cat a b", IN_SESSION), "00");
 }
 
+Test(gvisor, shared_memory_is_capped_and_its_semaphores_work)
+{
+    struct client *client = serve_gvisor("{'limits': {'disk': '20M'}}");
+
+    expect_field_has(sh(client, "head -c 30M /dev/zero >/dev/shm/fill"), "stderr", "No space left");
+    expect_stdout(py(client, "import multiprocessing\n"
+                             "with multiprocessing.get_context('spawn').Pool(2) as pool:\n"
+                             "    print(pool.map(abs, [-1, -2]))"),
+                  "[1, 2]\n");
+}
+
 Test(gvisor, its_kernel_holds_the_process_limit)
 {
     const struct reply *reply = py(serve_gvisor("{'limits': {'processes': 8}}"),

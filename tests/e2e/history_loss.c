@@ -45,9 +45,10 @@ Test(history_loss, runs_can_be_undone_while_a_build_is_still_being_saved)
 
     put_file(scratch_path("stall"), "");
     const char *empty = fingerprint();
-    const char *build =
-        run_of(sh(client, "mkdir target; head -c 5M /dev/urandom | tee data.bin >target/app;"
-                          "for n in {1..40}; do echo $n >src/$n.c; done"));
+    /* As text, since binary data is saved without git, and so would not stall. */
+    const char *build = run_of(
+        sh(client, "mkdir target; head -c 4M /dev/urandom | base64 | tee data.bin >target/app;"
+                   "for n in {1..40}; do echo $n >src/$n.c; done"));
     const char *built = fingerprint();
     const struct reply *removal = sh(client, "rm -r src data.bin");
     expect_lacks(notices_of(removal), "src");
