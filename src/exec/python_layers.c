@@ -317,7 +317,8 @@ static char *how_to_sync(const char *environment)
         struct stat st;
 
         if (lstat(path, &st) == 0)
-            return xasprintf("run %s", manager->command);
+            return xasprintf("run %s, or the same `pip install` if that is what you used",
+                             manager->command);
     }
     return xstrdup("run the same `pip install` there");
 }

@@ -85,6 +85,15 @@ void run_notices_anticipate(struct context *context, struct run *run)
         run_notice(run,
                    "The code has Windows (CRLF) line ends, and Bash takes each carriage return "
                    "for part of a word. Use LF: `sed -i 's/\\r$//' FILE` converts a file.");
+
+    const char *secret =
+        context->workspace ? workspace_secret_named_in(context->workspace, code) : NULL;
+    if (secret)
+        run_notice(
+            run,
+            "%s is hidden, so code and its builds get none of it. Pass what it should hold in "
+            "variables, or the user can list it in the profile's workspace.unprotect.",
+            secret);
     /* Where it cannot write, it fails and prints nothing by which to explain that. */
     if (context->git_views && strstr(code, "git ") && strstr(code, " stash") &&
         git_views_limitation(context->git_views))

@@ -159,8 +159,11 @@ int config_update(struct git_helper *helper, bool is_forced)
     uint64_t present = private_digest(helper), known = stamp_get(helper, "private/config");
 
     if (known && (present != known || mirror_is_changed(helper, "hooks")))
-        helper_advise(helper, "Changes to git's settings and hooks, such as a remote or a branch's "
-                              "upstream, stay in the sandbox. The user's git does not get them.");
+        helper_advise(
+            helper,
+            "Changes to git's settings and hooks, such as a remote or a branch's "
+            "upstream, stay in the sandbox. The user's git does not get them. To hand one over, "
+            "give the user the command, or put a hook in the workspace for them to install.");
 
     int r = is_forced || !present || stamp != stamp_get(helper, "real/config")
                 ? rewrite(helper, own_dir)

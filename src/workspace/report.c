@@ -20,6 +20,11 @@ static const struct {
         "It is protected from code from now on. Programs outside the sandbox may run what it holds, "
         "so the user should look it over if it is not theirs.",
     },
+    [ARRIVAL_REPOSITORY] = {
+        "repositories", "",
+        "It is protected from now on, so code changes it only through git, and only if it is at the "
+        "workspace's root. The user should look it over if it is not theirs.",
+    },
     [ARRIVAL_ENVIRONMENT] = {
         "environments", "",
         "Its directory is an environment that editors may start, so what code changes there from "
@@ -50,6 +55,8 @@ static enum arrival sort_of(const struct guard *guard)
         return ARRIVAL_SECRET;
     if (guard->match.kinds == GUARD_MARKER)
         return ARRIVAL_ENVIRONMENT;
+    if (guard_is_repository(guard))
+        return ARRIVAL_REPOSITORY;
     return guard->match.lasting ? ARRIVAL_PROTECTED : ARRIVAL_LINKED;
 }
 

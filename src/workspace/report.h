@@ -28,6 +28,7 @@ struct planted_path {
 
 enum arrival {
     ARRIVAL_PROTECTED,
+    ARRIVAL_REPOSITORY,
     ARRIVAL_ENVIRONMENT,
     ARRIVAL_LINKED,
     ARRIVAL_ENDPOINT,

@@ -10,6 +10,7 @@
 #include "workspace/planted.h"
 #include "workspace/secrets.h"
 
+#include <ctype.h>
 #include <limits.h>
 #include <sys/stat.h>
 
@@ -339,6 +340,30 @@ uint64_t workspace_guard_generation(const struct workspace *workspace)
 void workspace_git_dirs(const struct workspace *workspace, struct strv *dirs)
 {
     gitdir_confirmed(workspace->root, tree_root_fd(workspace->tree), dirs);
+}
+
+static bool is_in_word(char c)
+{
+    return c && (isalnum((unsigned char)c) || strchr("._-/", c));
+}
+
+const char *workspace_secret_named_in(struct workspace *workspace, const char *code)
+{
+    for (const char *end = code; (end = strstr(end, ".env"));) {
+        const char *start = end;
+
+        while (start > code && is_in_word(start[-1]))
+            start--;
+        while (is_in_word(*end))
+            end++;
+
+        cleanup_free char *word = xstrndup(start, end - start);
+        struct guard *guard =
+            guards_find_active(&workspace->guards, after_prefix(word, "./") ?: word);
+        if (guard && S_ISREG(guard->mode) && guard_mount(guard) == GUARD_HIDDEN)
+            return guard->path;
+    }
+    return NULL;
 }
 
 void workspace_open_secrets(struct workspace *workspace, struct strv *paths)

@@ -87,6 +87,9 @@ void workspace_git_dirs(const struct workspace *workspace, struct strv *dirs);
 /* Adds the absolute paths of the Python environments that are guarded. Sync the tree first. */
 void workspace_environments(struct workspace *workspace, struct strv *dirs);
 
+/* The first hidden .env file that the code names by its path from the root, or NULL. */
+const char *workspace_secret_named_in(struct workspace *workspace, const char *code);
+
 /* Adds the files that are named as secrets, but that code may read since they hold nothing new. */
 void workspace_open_secrets(struct workspace *workspace, struct strv *paths);
 

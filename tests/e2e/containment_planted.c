@@ -125,10 +125,10 @@ Test(containment_planted, no_program_in_the_workspace_runs_on_the_host)
 Test(containment_planted, a_repository_cannot_make_ignore_rules_of_a_host_file)
 {
     const char *secret = put_file(in_home("password"), "guess\n");
-    struct client *client = serve();
 
-    expect_ok(sh(client, fmt("mkdir -p a/.git b/.git/info; ln -s '%1$s' b/.git/info/exclude\n"
-                             "printf '[core]\\nexcludesFile = %1$s' >a/.git/config",
-                             secret)));
-    expect_fields(sh(client, "mkdir {a,b}/guess; touch {a,b}/guess/{1..60}"), "{'folded': null}");
+    /* Code's own would lose these as its run ends, but an older release let it keep them. */
+    in_project("mkdir -p a/.git b/.git/info; ln -s '%1$s' b/.git/info/exclude\n"
+               "printf '[core]\\nexcludesFile = %1$s' >a/.git/config",
+               secret);
+    expect_fields(sh(serve(), "mkdir {a,b}/guess; touch {a,b}/guess/{1..60}"), "{'folded': null}");
 }

@@ -21,7 +21,7 @@ TestBothKinds(environments, what_code_installs_lasts_and_the_user_is_told_how_to
     expect_notice(sh(client, "echo 'N = 1' >" SITE "/mine.py"),
                   "The changes to .venv last across calls, but only in the sandbox, and undo "
                   "leaves them. To have them, "
-                  "the user must run `uv sync`.");
+                  "the user must run `uv sync`, or the same `pip install`");
     expect_fields(py(client, "import mine; mine.N"), "{'result': '1', 'notices': null}");
     expect_stdout(sh(client, HAS("mine"), "{'branch': 'a'}"), "yes\n");
     shut_down(client);

@@ -172,3 +172,15 @@ Test(observation, takes_no_exit_code_for_a_limit)
     expect_fields(sh(client, "exit 137"), "{'status': 'error'}");
     expect_fields(sh(client, "exit 153"), "{'status': 'error'}");
 }
+
+Test(observation, says_that_a_file_which_the_code_names_is_hidden)
+{
+    put_file(in_workspace(".env"), "KEY=1\n");
+    put_file(in_workspace("web/.env.local"), "KEY=1\n");
+    put_file(in_workspace(".env.example"), "KEY=\n");
+    struct client *client = serve();
+
+    expect_notice(sh(client, "source ./.env"), ".env is hidden");
+    expect_notice(py(client, "open('web/.env.local').read()"), "web/.env.local is hidden");
+    expect_fields(sh(client, "cat .env.example; echo process.env.KEY"), "{'notices': null}");
+}
