@@ -43,11 +43,6 @@ int driver_start(struct driver *driver, const struct settings *settings, struct 
     return r;
 }
 
-static int send_request(int channel, const struct buf *request, const int *fds, size_t fd_count)
-{
-    return pass_send(channel, request->data, request->len, fds, fd_count, MSG_DONTWAIT);
-}
-
 void driver_tell(const struct driver *driver, const char *word)
 {
     send(driver->channel, word, strlen(word), MSG_DONTWAIT | MSG_NOSIGNAL);
@@ -64,8 +59,8 @@ int driver_begin(struct driver *driver, const struct run_spec *spec, bool passes
     buf_printf(&request, "%s %zu ", spec->in_session ? "session" : "script", spec->code.len);
     buf_add(&request, buf_str(&spec->variables), spec->variables.len);
 
-    int r =
-        send_request(driver->channel, &request, driver->process.next.theirs, passes_pipes ? 3 : 0);
+    int r = pass_send(driver->channel, request.data, request.len, driver->process.next.theirs,
+                      passes_pipes ? 3 : 0, MSG_DONTWAIT);
     driver->has_run = true;
 
     /* Without a driver to take it, the run ends as the process does, and shows what it said. */
@@ -76,14 +71,13 @@ int driver_begin(struct driver *driver, const struct run_spec *spec, bool passes
 
 int driver_copy(const struct driver *original, struct driver *ret)
 {
-    cleanup_buf struct buf request = { 0 };
     cleanup_fd int theirs = open_channel(ret);
 
     if (theirs < 0)
         return theirs;
-    buf_add_str(&request, "copy");
 
-    int r = send_request(original->channel, &request, (const int[]){ ret->code_file, theirs }, 2);
+    int r = pass_send(original->channel, "copy", strlen("copy"),
+                      (const int[]){ ret->code_file, theirs }, 2, MSG_DONTWAIT);
     if (r < 0)
         driver_forget(ret);
     return r;

@@ -4,8 +4,6 @@
 #include "guest/bash.h"
 #include "guest/repl.h"
 
-#include <errno.h>
-
 static struct repl node = { .driver = DRIVER_NONE };
 static int input = -1; /* reads from its standard input */
 

@@ -1,12 +1,12 @@
 #include "guest/processes.h"
 
+#include "base/clock.h"
 #include "base/dir.h"
 #include "base/fd.h"
 #include "base/procfs.h"
 
 #include <signal.h>
 #include <stdio.h>
-#include <time.h>
 
 #define SIGNAL_BIT(number) (1U << ((number)-1))
 
@@ -272,5 +272,5 @@ uint64_t process_cpu_us(pid_t pid)
 
     if (clock_getcpuclockid(pid, &clock) != 0 || clock_gettime(clock, &used) < 0)
         return 0;
-    return used.tv_sec * UINT64_C(1000000) + used.tv_nsec / 1000;
+    return timespec_us(used);
 }

@@ -3,7 +3,6 @@
 #include "base/fd.h"
 #include "protocol/tool_call.h"
 
-#include <signal.h>
 #include <stdio.h>
 #include <sys/socket.h>
 #include <sys/un.h>

@@ -2,7 +2,6 @@
 
 #include "base/utf8.h"
 #include "output/lanes.h"
-#include "output/place.h"
 #include "output/redraw.h"
 
 /* ECMA-48's names. Those from 0x80 up count only as characters: a lone such byte is bad UTF-8. */

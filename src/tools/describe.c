@@ -5,6 +5,7 @@
 
 /* A profile's lists can be long, and descriptions are cut at 2 KB by some clients. */
 #define MAX_NAMED 12
+#define MAX_LIST_BYTES 240
 
 static void add_names(struct buf *text, const struct strv *names)
 {
@@ -13,9 +14,6 @@ static void add_names(struct buf *text, const struct strv *names)
     if (names->len > MAX_NAMED)
         buf_add_str(text, " and more");
 }
-
-/* The list can be long, and descriptions are cut at 2 KB by some clients. */
-#define MAX_LIST_BYTES 240
 
 static void add_hosts(struct buf *text, const struct context *context)
 {

@@ -3,7 +3,6 @@
  * check that the files can follow. */
 #include "base/path.h"
 #include "base/schema.h"
-
 #include "tools/history_reply.h"
 #include "tools/reply.h"
 
@@ -235,8 +234,8 @@ static void do_memory(struct history_op *op)
     }
     op->watcher.on_ended = on_memory_done;
     LIST_INSERT_HEAD(&op->run->watchers, &op->watcher, link);
-    timer_start(&op->deadline, engine_context(engine)->loop,
-                op->toolbox->options.default_wait * 1e3, on_wait_over, op);
+    timer_start(&op->deadline, op->toolbox->context->loop, op->toolbox->options.default_wait * 1e3,
+                on_wait_over, op);
 }
 
 static void on_cancelled(struct tool_call *call)

@@ -120,15 +120,14 @@ static void add_files(cJSON *observation, const struct change_list *changes, siz
 
     for (cJSON *files = NULL; shown < changes->count; shown++) {
         const struct change *change = &changes->items[shown];
-        cleanup_buf struct buf path = { 0 };
+        cleanup_free char *path = utf8_printable(change->path);
 
-        utf8_add_printable(&path, change->path, strlen(change->path));
-        if (path.len + entry_chars > budget)
+        if (strlen(path) + entry_chars > budget)
             break;
-        budget -= path.len + entry_chars;
+        budget -= strlen(path) + entry_chars;
 
         cJSON *file = cJSON_CreateObject();
-        cJSON_AddStringToObject(file, "path", buf_str(&path));
+        cJSON_AddStringToObject(file, "path", path);
         cJSON_AddStringToObject(file, "change", change_kind_name(change->kind));
         if (change->kind != CHANGE_DELETED)
             cJSON_AddNumberToObject(file, "bytes", (double)change->bytes);
