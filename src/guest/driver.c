@@ -142,7 +142,7 @@ void driver_mark_interrupted(bool interrupted)
         unlink(INTERRUPT_MARK);
 }
 
-void driver_rest(struct driver *driver)
+void driver_prepare_next(struct driver *driver)
 {
     char path[32];
 

@@ -47,7 +47,7 @@ int driver_await_copy(struct driver *copy, uint32_t run);
 void driver_mark_interrupted(bool interrupted);
 
 /* Does ahead of the next run what would otherwise delay it. */
-void driver_rest(struct driver *driver);
+void driver_prepare_next(struct driver *driver);
 
 /* For when the process has ended. */
 void driver_forget(struct driver *driver);

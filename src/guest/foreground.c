@@ -32,7 +32,7 @@ static void get_ready(struct foreground *foreground, enum kernel which)
     const struct kernel_ops *kernel = kernels[which];
 
     if (kernel->repl && kernel->repl->driver.has_run)
-        driver_rest(&kernel->repl->driver);
+        driver_prepare_next(&kernel->repl->driver);
     else if (foreground->settings.limits.kernels & (1U << which))
         kernel->start(&foreground->settings, NULL);
 }
@@ -71,7 +71,7 @@ static void kill_everything(struct foreground *foreground)
 }
 
 /* The count goes to the server, which takes it for a breach of the limit. */
-static void kill_if_crowded(struct foreground *foreground)
+static void kill_if_at_process_limit(struct foreground *foreground)
 {
     struct sysinfo totals;
 
@@ -86,7 +86,7 @@ static void finish(struct foreground *foreground)
 {
     struct guest_run *run = &foreground->run;
 
-    kill_if_crowded(foreground);
+    kill_if_at_process_limit(foreground);
     run->done.processes_left = run->done.processes_left ?: processes_count();
     run->done.parked_copies = checkpoint_count_copies();
     if (!run->in_session && run->done.processes_left > 0)
@@ -261,7 +261,7 @@ int foreground_settle(struct foreground *foreground)
     if (run->linger_until == 0) {
         if (!run->number || !foreground->counts_tasks)
             return -1;
-        kill_if_crowded(foreground);
+        kill_if_at_process_limit(foreground);
         return COUNT_TASKS_MS;
     }
 

@@ -19,7 +19,7 @@ struct guest_extension {
     void (*serve)(void); /* when one of `fds` is readable */
     void (*before_done)(const struct guest_run *run);
     int fds[GUEST_EXTENSION_FDS];
-    bool is_unfiltered; /* in a virtual machine whose root code is to be */
+    bool is_unfiltered; /* in a virtual machine where code is root */
 };
 
 /* The caller has closed the descriptors that code must not get. */

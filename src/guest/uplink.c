@@ -8,7 +8,7 @@
 #define FLUSH_AT (64 * KIB)
 
 static struct buf unsent;
-static size_t patient_bytes; /* of those */
+static size_t deferred_bytes; /* of those */
 static int out = UPLINK_FD;
 
 void uplink_use(int fd)
@@ -24,19 +24,19 @@ void uplink_flush(void)
     if (write_all(out, unsent.data, unsent.len) < 0)
         _exit(EXIT_SUCCESS);
     buf_set_len(&unsent, 0);
-    patient_bytes = 0;
+    deferred_bytes = 0;
 }
 
 void uplink_flush_urgent(void)
 {
-    if (unsent.len > patient_bytes)
+    if (unsent.len > deferred_bytes)
         uplink_flush();
 }
 
 void uplink_send_later(enum frame_type type, uint32_t run)
 {
     frame_add(&unsent, type, run, "", 0);
-    patient_bytes += sizeof(struct frame_header);
+    deferred_bytes += sizeof(struct frame_header);
 }
 
 void uplink_send(enum frame_type type, uint32_t run, const void *payload, size_t len)

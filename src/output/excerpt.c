@@ -27,7 +27,7 @@ struct material {
 struct selection {
     struct piece pieces[FINDINGS_MAX];
     size_t count, chars;
-    size_t islands; /* runs of adjacent pieces, each of which costs a marker */
+    size_t groups; /* runs of adjacent pieces, each of which costs a marker */
 };
 
 /* From the most helpful to the shortest. */
@@ -108,22 +108,22 @@ static bool is_same_place(struct place a, struct place b)
 /* Adds the piece if it fits in `room`, and keeps the selection in the order of the text. */
 static bool select_piece(struct selection *selection, struct piece piece, size_t room)
 {
-    size_t at = 0, islands = selection->islands + 1;
+    size_t at = 0, groups = selection->groups + 1;
 
     while (at < selection->count && place_is_before(selection->pieces[at].from, piece.from))
         at++;
-    islands -= at > 0 && is_same_place(selection->pieces[at - 1].to, piece.from);
-    islands -= at < selection->count && is_same_place(piece.to, selection->pieces[at].from);
+    groups -= at > 0 && is_same_place(selection->pieces[at - 1].to, piece.from);
+    groups -= at < selection->count && is_same_place(piece.to, selection->pieces[at].from);
 
     size_t chars = selection->chars + chars_of(piece);
-    if (islands >= EXCERPT_MAX_RANGES || chars + islands * TYPICAL_MARKER > room)
+    if (groups >= EXCERPT_MAX_RANGES || chars + groups * TYPICAL_MARKER > room)
         return false;
 
     memmove(selection->pieces + at + 1, selection->pieces + at,
             (selection->count++ - at) * sizeof piece);
     selection->pieces[at] = piece;
     selection->chars = chars;
-    selection->islands = islands;
+    selection->groups = groups;
     return true;
 }
 
@@ -231,7 +231,7 @@ static void compose(struct writer *writer, const struct material *material, size
         select_finding(&errors, &material->findings.items[i], head.to, tail.from,
                        ERRORS_SHARE(room));
 
-    room -= errors.chars + errors.islands * TYPICAL_MARKER;
+    room -= errors.chars + errors.groups * TYPICAL_MARKER;
     head = cut_head(material->head, HEAD_SHARE(room));
     tail = cut_tail(material->tail, room - chars_of(head));
 

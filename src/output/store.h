@@ -1,4 +1,4 @@
-/* The account that all outputs share, and their files. */
+/* The limits and totals that all outputs share, and their files. */
 #pragma once
 
 #include "output/output.h"

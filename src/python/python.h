@@ -33,8 +33,8 @@ struct python {
 };
 
 /* Tries `requested` (a path, an environment's directory or a name; no other is tried if it is
- * given), the .venv of `workspace` (a real path, or NULL), $VIRTUAL_ENV, $CONDA_PREFIX, then PATH.
- */
+ * given), the .venv and .pixi of `workspace` (a real path, or NULL), $VIRTUAL_ENV, $CONDA_PREFIX,
+ * then PATH. */
 int python_find(const char *requested, const char *workspace, struct python *ret,
                 struct error *err);
 

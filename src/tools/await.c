@@ -20,7 +20,7 @@ struct awaiting {
     struct timer deadline, ticker;
     double began_at;
     struct run_cursor last_seen;
-    enum stream liveliest;
+    enum stream latest_stream;
     struct question question; /* has a form while it stands */
     struct host target;
     double ms_left; /* of its wait, meanwhile */
@@ -168,11 +168,11 @@ static void on_tick(void *data)
 
     /* Progress bars go to stderr, so follow whichever stream moved last. */
     if (now.out != awaiting->last_seen.out)
-        awaiting->liveliest = STREAM_STDOUT;
+        awaiting->latest_stream = STREAM_STDOUT;
     else if (now.err != awaiting->last_seen.err)
-        awaiting->liveliest = STREAM_STDERR;
+        awaiting->latest_stream = STREAM_STDERR;
     awaiting->last_seen = now;
-    output_latest_line(run->streams[awaiting->liveliest], PROGRESS_LINE_CHARS, &line);
+    output_latest_line(run->streams[awaiting->latest_stream], PROGRESS_LINE_CHARS, &line);
     buf_add_str(&line, engine_run_progress(run) ?: "");
 
     cleanup_free char *message = xasprintf(

@@ -197,7 +197,7 @@ function begin(next) {
         run.start(`call-${runs}${run.suffix}`);
 }
 
-function figures() {
+function donePayload() {
     const [user, system] = fs.readFileSync('/proc/self/stat', 'utf8').split(') ').at(-1).split(' ').slice(13);
 
     return `${process.resourceUsage().maxRSS} ${(Number(user) + Number(system)) * TICK_US} 0 `;
@@ -243,7 +243,7 @@ function finish() {
 
     const status = Number(ended.status ?? process.exitCode ?? 0) & 0xff;
     run = dropping = input = process.exitCode = undefined;
-    send(DONE, `${status} ${figures()}`);
+    send(DONE, `${status} ${donePayload()}`);
 }
 
 function onRequest(request) {

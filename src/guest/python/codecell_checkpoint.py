@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 OOM_SCORE = "/proc/self/oom_score_adj"
-FIRST_TO_GO = "1000"
+MAX_OOM_SCORE = "1000"
 
 THREADS_NOTICE = (
     "Threads are no part of a checkpoint: after a restore, start them again and make any thread "
@@ -106,9 +106,9 @@ class Snapshot:
             driver.send_text(driver.NOTICE, NATIVE_THREADS_NOTICE.format(names))
 
     def park(self) -> None:
-        self.oom_score = swap_oom_score(FIRST_TO_GO)
+        self.oom_score = swap_oom_score(MAX_OOM_SCORE)
         self.descriptors = Descriptors()
-        self.descriptors.let_go()
+        self.descriptors.detach()
         self.native = native_threads(os.getppid(), self.known)
         self.warn_of_native_threads()
         if self.had_threads:
@@ -119,7 +119,7 @@ class Snapshot:
     def resume(self) -> None:
         swap_oom_score(self.oom_score)
         session.peek()  # by when the workspace's files have been restored too
-        self.descriptors.take_up()
+        self.descriptors.restore()
         if self.descriptors.epoll_count:
             for loop in event_loops():
                 renew_event_loop(loop)
@@ -163,7 +163,7 @@ def copy(fds: list[int], prepare: "Callable[[], None]") -> bool:
     except OSError as error:
         error_number = error.errno or 0
     try:
-        os.write(fds[1], b"%c%b" % (driver.DONE, session.figures(error_number)))
+        os.write(fds[1], b"%c%b" % (driver.DONE, session.done_payload(error_number)))
     except OSError:
         pass  # the guest has given up
     for fd in fds:

@@ -61,13 +61,13 @@ class Descriptors:
         has_pipes = any(2 < min(ends) < driver.CHANNEL for ends in one_ended)
         return has_pipes or len(self.sockets) > 2 * self.epoll_count
 
-    def let_go(self) -> None:
+    def detach(self) -> None:
         for fd, (_, flags, position) in self.files.items():
             reopen(fd, link_of(fd), flags, position)
         for fd in self.sockets + [fd for ends in self.pipes.values() for fd in ends]:
             replace(fd, os.open(os.devnull, os.O_RDWR))
 
-    def take_up(self) -> None:
+    def restore(self) -> None:
         """Goes by name where it can, since a restored file or directory is a new one."""
         for fd, (path, flags, position) in self.files.items():
             if not reopen(fd, path, flags, position):

@@ -70,7 +70,7 @@ def notice(text: str) -> None:
 
 
 def show_bytes(data: bytes, paths: tuple[str, ...] = (), page: int = 1) -> None:
-    if not pictures.take_place():
+    if not pictures.take_slot():
         return
     vector = "pdf" if data.startswith(b"%PDF-") else "svg" if SVG.match(data) else None
     if vector:
@@ -98,7 +98,7 @@ def show_media(name: str, kind: str, data: Any) -> bool:
 
 def save_page(stem: str, html: str) -> str:
     """In the working directory, where the user can open it. Returns a clause."""
-    if not pictures.take_place():
+    if not pictures.take_slot():
         return "has not been saved"
     for number in itertools.count(1):
         try:

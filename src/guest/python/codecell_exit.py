@@ -35,7 +35,7 @@ def report(error: BaseException) -> None:
     message = message_of(error)
     try:
         text = driver.helper("traceback").describe(error)
-    except BaseException:  # no memory or descriptors left, or an exception that fights back
+    except BaseException:  # no memory or descriptors left, or formatting the exception raised
         text = f"{name}: {message}\n"
     driver.send_text(driver.ERROR_TYPE, name)
     driver.send_text(driver.ERROR_MESSAGE, message)

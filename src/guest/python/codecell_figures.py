@@ -94,7 +94,7 @@ def show(figure: Any, draw: bool = True) -> None:
         shown_as.pop(figure, None)
         if draw and not is_blank(figure) and pictures.shown_files.isdisjoint(paths):
             pictures.shown_figures[:] = [*pictures.shown_figures[-pictures.MAX_IMAGES :], figure]
-            if pictures.take_place():
+            if pictures.take_slot():
                 shown_as[figure] = render(figure)
                 figure.stale = False  # until the code changes it
                 pictures.send(shown_as[figure], paths)

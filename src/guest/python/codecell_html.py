@@ -29,9 +29,7 @@ class Page(HTMLParser):
         self.unread = self.verbatim = 0  # how deep within such elements
         self.row: Optional[list[str]] = None
         self.rows = 0
-        self.covered: dict[
-            int, int
-        ] = {}  # for each column, the first row that no earlier cell spans
+        self.covered: dict[int, int] = {}  # by column: the first row that no earlier cell spans
         self.link = ""
         self.feed(html)
         self.close()

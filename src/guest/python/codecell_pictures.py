@@ -30,7 +30,7 @@ def forget_run() -> None:
     shown_figures.clear()
 
 
-def take_place() -> bool:
+def take_slot() -> bool:
     """Counts one more picture, and says whether it is still within the cap."""
     global offered
     offered += 1
@@ -111,7 +111,7 @@ def show_object(item: object) -> bool:
             return True
         if not isinstance(item, getattr(sys.modules.get("PIL.Image"), "Image", ())):
             return False
-        if take_place():
+        if take_slot():
             send(encode(item))
     except Exception as error:
         report_failure(f"The {type(item).__name__} object", error)

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 # Code that holds one of these may be changing what an import finds, or what it does.
-TELLTALES = (
+AFFECTS_IMPORTS = (
     b"environ",
     b"%env",
     b"putenv",
@@ -125,7 +125,7 @@ class Preloader:
         packages = sys.modules.keys() | {name.partition(".")[0] for name in modules}
         try:
             return (
-                not any(word in code for word in TELLTALES)
+                not any(word in code for word in AFFECTS_IMPORTS)
                 and not any(mentions(code, name) for name in self.failed)
                 and packages.isdisjoint(workspace_modules(code))
                 and all(stamp(path) == before for path, before in self.stamps.items())

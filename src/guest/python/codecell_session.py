@@ -1,4 +1,4 @@
-"""Does run after run in one interpreter, undoing between them what the code did to our means."""
+"""Does run after run in one interpreter, restoring the standard streams between them."""
 
 import _signal  # type: ignore[import]
 import _socket
@@ -63,8 +63,7 @@ def reopen_outputs() -> None:
             route_threads(stream, fd)
 
 
-def figures(status: int) -> bytes:
-    """The payload of DONE."""
+def done_payload(status: int) -> bytes:
     own = resource.getrusage(resource.RUSAGE_SELF)
     children = resource.getrusage(resource.RUSAGE_CHILDREN)
     children_cpu_us = (children.ru_utime + children.ru_stime) * 1e6
@@ -148,7 +147,7 @@ def serve(request: bytes, namespace: dict[str, object]) -> int:
         if _thread._count() or "codecell_threads" in sys.modules:
             driver.helper("threads").keep_with_run()
         settle_outputs()
-        if not driver.send(driver.DONE, figures(status)):
+        if not driver.send(driver.DONE, done_payload(status)):
             return status
 
         if "codecell_pictures" in sys.modules:

@@ -23,7 +23,7 @@ def take_modules(packages: set[str]) -> "dict[str, ModuleType]":
     return {name: sys.modules.pop(name) for name in names}
 
 
-def is_impostor(name: str) -> bool:
+def is_shadowed(name: str) -> bool:
     path = getattr(sys.modules.get(name), "__file__", None)
     return isinstance(path, str) and not path.startswith(DIRECTORY + "/")
 
@@ -37,7 +37,7 @@ class unshadowed:
 
     def __enter__(self) -> None:
         self.path, sys.path = sys.path, [*driver.LIBRARY_PATH, *sys.path]
-        self.impostors = take_modules(set(filter(is_impostor, NAMES & sys.modules.keys())))
+        self.shadowing = take_modules(set(filter(is_shadowed, NAMES & sys.modules.keys())))
         self.loaded = NAMES & sys.modules.keys()
         for name, module in displaced.items():
             sys.modules.setdefault(name, module)
@@ -45,7 +45,7 @@ class unshadowed:
     def __exit__(self, *_: object) -> None:
         new = (NAMES & sys.modules.keys()) - self.loaded
         displaced.update(
-            take_modules({n for n in new if n in self.impostors or is_in_workspace(n)})
+            take_modules({n for n in new if n in self.shadowing or is_in_workspace(n)})
         )
-        sys.modules.update(self.impostors)
+        sys.modules.update(self.shadowing)
         sys.path = self.path
