@@ -72,8 +72,8 @@ static int next_last(const void *a, const void *b)
 {
     const struct version *first = a, *second = b;
 
-    if (first->is_resting != second->is_resting)
-        return first->is_resting ? -1 : 1;
+    if (first->is_throttled != second->is_throttled)
+        return first->is_throttled ? -1 : 1;
     if (first->class != second->class)
         return first->class > second->class ? -1 : 1;
     if (first->status.size != second->status.size)
@@ -86,15 +86,15 @@ static struct version *next_version(struct backlog *backlog)
 {
     if (!backlog->is_sorted && backlog->count) {
         for (struct version *at = backlog->versions; at < backlog->versions + backlog->count; at++)
-            at->is_resting =
-                backlog_should_rest(backlog, at->path) && version_is_present(backlog, at);
+            at->is_throttled =
+                backlog_should_throttle(backlog, at->path) && version_is_present(backlog, at);
         qsort(backlog->versions, backlog->count, sizeof *backlog->versions, next_last);
         backlog->is_full = false;
     }
     backlog->is_sorted = true;
 
     struct version *next = backlog->count ? &backlog->versions[backlog->count - 1] : NULL;
-    if (!backlog->deferred.from || (next && !next->is_resting))
+    if (!backlog->deferred.from || (next && !next->is_throttled))
         return next;
     add_deferred(backlog);
     return next_version(backlog);
@@ -104,7 +104,7 @@ bool backlog_has(struct backlog *backlog, enum file_class class)
 {
     const struct version *next = next_version(backlog);
 
-    return next && !next->is_resting && next->class <= class;
+    return next && !next->is_throttled && next->class <= class;
 }
 
 void backlog_read(struct backlog *backlog, enum urgency urgency, double deadline,
@@ -113,7 +113,7 @@ void backlog_read(struct backlog *backlog, enum urgency urgency, double deadline
     for (struct version *next; (next = next_version(backlog));) {
         bool is_urgent = urgency >= (class_is_source(next->class) ? URGENCY_SOURCES : URGENCY_ALL);
 
-        if ((next->is_resting && urgency < URGENCY_RESTING) || now_ms() > deadline ||
+        if ((next->is_throttled && urgency < URGENCY_THROTTLED) || now_ms() > deadline ||
             (cancelled && *cancelled) || object_store_has_failed(backlog->store) ||
             (!object_store_take_turn(backlog->store) && !is_urgent))
             return;

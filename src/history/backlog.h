@@ -14,7 +14,7 @@ struct version {
     enum file_class class;
     int pin;
     bool by_host, by_run; /* neither, if a scan found it */
-    bool is_resting;      /* the host rewrites it so often that it waits until it is needed */
+    bool is_throttled;    /* the host rewrites it so often that it waits until it is needed */
 };
 
 struct backlog {
@@ -60,7 +60,7 @@ enum urgency {
     URGENCY_NONE,    /* another process that is saving may as well do it */
     URGENCY_SOURCES, /* are needed now */
     URGENCY_ALL,
-    URGENCY_RESTING, /* even those */
+    URGENCY_THROTTLED, /* even those that are throttled */
 };
 
 /* Reads until the deadline, a time of now_ms(), or until it is told to stop. */

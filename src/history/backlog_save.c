@@ -6,8 +6,8 @@
 #include "history/raw_pack.h"
 #include "history/room.h"
 
-/* A file of the host's rests once it has been saved this often in an hour, and has taken this share
- * of the history. */
+/* A file of the host's is throttled once it has been saved this often in an hour, and has taken
+ * this share of the history. */
 #define RATE_WINDOW_MS (3600 * 1000)
 #define RATE_SAVES 3
 #define RATE_SHARE 8
@@ -19,7 +19,7 @@ struct save_rate {
     uint64_t bytes;
 };
 
-bool backlog_should_rest(struct backlog *backlog, const char *path)
+bool backlog_should_throttle(struct backlog *backlog, const char *path)
 {
     const struct save_rate *rate = pathmap_find(&backlog->rates, path);
 
@@ -166,7 +166,7 @@ bool version_is_bulk(const struct backlog *backlog, const struct version *versio
     char start[4 * KIB];
     struct stat st;
 
-    if (version->status.size <= SMALL_FILE || version->is_resting)
+    if (version->status.size <= SMALL_FILE || version->is_throttled)
         return false;
     if (version->class != CLASS_DATA || !version->by_run)
         return version->class == CLASS_OUTPUT;
@@ -243,7 +243,7 @@ bool backlog_save_captured(struct backlog *backlog, const struct dirty_path *dir
     const struct content *old = &stat_cache_get(backlog->cache, path)->content;
 
     backlog->is_full &= !class_is_source(dirty->class);
-    if (!dirty->is_captured || (dirty->may_rest && backlog_should_rest(backlog, path)) ||
+    if (!dirty->is_captured || (dirty->may_throttle && backlog_should_throttle(backlog, path)) ||
         !is_readable(backlog, dirty->status.mode, dirty->owner) ||
         !has_room(backlog, dirty->class, bytes->len, content_has_blob(old) ? old->size : 0))
         return false;
@@ -251,7 +251,7 @@ bool backlog_save_captured(struct backlog *backlog, const struct dirty_path *dir
     struct content new = { bytes->len, oid_of(buf_str(bytes), bytes->len), dirty->status.mode };
     if (!content_equal(old, &new) &&
         (bytes->len <= SMALL_FILE || !object_store_has(backlog->store, &new.oid))) {
-        if (dirty->may_rest)
+        if (dirty->may_throttle)
             count_save(backlog, path, bytes->len);
         object_store_add_bytes(backlog->store, bytes);
     }

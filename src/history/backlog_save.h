@@ -3,10 +3,8 @@
 
 #include "history/backlog.h"
 
-#define SMALL_FILE (64 * KIB)
-
 /* Whether the host rewrites that file so often that it should wait until it is needed. */
-bool backlog_should_rest(struct backlog *backlog, const char *path);
+bool backlog_should_throttle(struct backlog *backlog, const char *path);
 
 /* Whether the file is still that version. */
 bool version_is_present(const struct backlog *backlog, const struct version *version);

@@ -10,7 +10,6 @@
 #define MIN_CAPTURED 16 /* small files, however late: on a busy machine the time goes to others */
 #define MAX_CAPTURED_FILE (4 * MIB)
 #define MAX_CAPTURED_OUTPUT 16 /* files */
-#define SMALL_FILE (64 * KIB)
 #define MAX_PINS 256
 
 #define RACY_NS (50 * 1000000LL)
@@ -109,8 +108,8 @@ size_t dirty_paths_capture(struct pathmap *dirty_paths, int root, size_t max_byt
                 ((size <= SMALL_FILE && small++ < MIN_CAPTURED) || now_ms() < deadline))
                 capture(dirty, root);
             bytes += dirty->bytes.capacity;
-            dirty->may_rest = class == CLASS_DATA && size > SMALL_FILE && dirty->by_host;
-            if (!dirty->is_captured || dirty->may_rest)
+            dirty->may_throttle = class == CLASS_DATA && size > SMALL_FILE && dirty->by_host;
+            if (!dirty->is_captured || dirty->may_throttle)
                 dirty->pin = pin_open(root, pathmap_path(dirty), &dirty->status);
         }
     }

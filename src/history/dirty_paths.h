@@ -9,6 +9,8 @@
 
 #include <stdatomic.h>
 
+#define SMALL_FILE (64 * KIB)
+
 struct dirty_path {
     uint64_t serial;
     struct tree_entry status; /* as the index last had it; a mode of 0 for nothing */
@@ -18,7 +20,7 @@ struct dirty_path {
 
     /* Its bytes, if they were read at once. */
     bool is_captured;
-    bool may_rest; /* see struct version */
+    bool may_throttle; /* see struct version */
     struct buf bytes;
     uid_t owner;
     uint64_t stamp;
@@ -38,7 +40,7 @@ size_t dirty_paths_capture(struct pathmap *dirty_paths, int root, size_t max_byt
 void dirty_paths_done(struct pathmap *dirty_paths);
 
 /* An O_PATH descriptor, through which a file can still be read after it has been removed or
- * replaced. Negative if too many are open, as it is on a remote file system, where it would be in
+ * replaced. Negative if too many are open, or on a remote file system, where it would be in
  * the way. */
 int pin_open(int root, const char *path, const struct tree_entry *status);
 void pin_close(int *pin);

@@ -30,8 +30,8 @@ struct entry {
     unsigned flags;
     size_t created, modified, deleted; /* a checkpoint's files count as created */
     size_t unsaved;
-    char title[ENTRY_TITLE_SIZE]; /* one printable line; of a checkpoint, the stat cache that saved
-                                     it */
+    /* One printable line; of a checkpoint, the name of the stat cache that saved it. */
+    char title[ENTRY_TITLE_SIZE];
 };
 
 /* Newest first. Zeroed is empty. */

@@ -11,16 +11,16 @@
 /* Long enough for a command that only lists to have ended. */
 #define FIRST_SNAPSHOT_MS 50
 
-/* This many changes between runs are saved once they have rested, and fewer by the next run. */
+/* This many changes between runs are saved once they pause, and fewer by the next run. */
 #define MANY_DIRTY_PATHS 32
-#define REST_MS 1000
+#define DEBOUNCE_MS 1000
 
 /* Past this, a scan finds the changes. */
 #define MAX_DIRTY_PATHS 500000
 
 #define MAX_IDLE_INTENTS_BYTES (64 * KIB)
 
-static void on_rested(void *data);
+static void on_debounced(void *data);
 
 static bool saves_ahead(const struct history *history)
 {
@@ -42,7 +42,7 @@ static void mark_dirty(struct history *history, const char *path, const struct t
     dirty->is_excluded = scope == SCOPE_EXCLUDED;
     dirty->by_host = LIST_EMPTY(&history->recordings);
     if (history->dirty_paths.count >= MANY_DIRTY_PATHS && saves_ahead(history))
-        timer_start(&history->rest, history->loop, REST_MS, on_rested, history);
+        timer_start(&history->debounce, history->loop, DEBOUNCE_MS, on_debounced, history);
 }
 
 /* For paths that the index has said nothing of. */
@@ -143,7 +143,7 @@ static struct history_job *saving_job(struct history *history, bool may_scan, bo
     intents_add_paths(&history->intents, &job->dirty_paths);
     history->dirty_paths = (struct pathmap){ 0 };
     history->needs_scan &= !may_scan;
-    timer_stop(&history->rest);
+    timer_stop(&history->debounce);
     return job;
 }
 
@@ -172,7 +172,7 @@ static void on_synced(struct tree_waiter *sync)
         save_changes(history, false);
 }
 
-static void on_rested(void *data)
+static void on_debounced(void *data)
 {
     struct history *history = data;
 
@@ -242,7 +242,7 @@ struct history *history_new(uv_loop_t *loop, const struct history_options *optio
     tree_listen(tree, &history->listener);
     history->index_is_fresh = saves_ahead(history);
     if (saves_ahead(history))
-        timer_start(&history->rest, loop, FIRST_SNAPSHOT_MS, on_rested, history);
+        timer_start(&history->debounce, loop, FIRST_SNAPSHOT_MS, on_debounced, history);
     return history;
 }
 
@@ -257,7 +257,7 @@ void history_free(struct history *history)
     if (!history->why_off)
         tree_unlisten(&history->listener);
     tree_cancel_sync(&history->sync);
-    timer_done(&history->rest);
+    timer_done(&history->debounce);
     mapped_free(take_ptr(history->mapped));
     queue_close(history);
 }

@@ -87,26 +87,26 @@ void intents_clear(struct intents *intents)
     intents->is_full = false;
 }
 
-void intents_read(int ledgers, const char *name, struct buf *bytes)
+void intents_read(int caches, const char *name, struct buf *bytes)
 {
     cleanup_free char *path = xasprintf("../" INTENTS_DIR "/%s", name);
 
-    read_file(ledgers, path, 4 * MAX_BYTES, bytes);
+    read_file(caches, path, 4 * MAX_BYTES, bytes);
 }
 
-void intents_remove(int ledgers, const char *name)
+void intents_remove(int caches, const char *name)
 {
     cleanup_free char *path = xasprintf("../" INTENTS_DIR "/%s", name);
 
-    unlinkat(ledgers, path, 0);
+    unlinkat(caches, path, 0);
 }
 
-bool intents_promise_entry(int ledgers, const char *name, const struct entries *entries)
+bool intents_promise_entry(int caches, const char *name, const struct entries *entries)
 {
     cleanup_buf struct buf bytes = { 0 };
     struct record record;
 
-    intents_read(ledgers, name, &bytes);
+    intents_read(caches, name, &bytes);
     for (size_t offset = 0; record_next(&bytes, &offset, &record);)
         if (record.tag == RECORD_END && record.number == INTENT_HAS_ENTRY &&
             !entries_find(entries, record.text, false))

@@ -27,9 +27,9 @@ void intents_end_run(struct intents *intents, const struct entry *entry, bool ha
 /* For when the stat cache's file has caught up. */
 void intents_clear(struct intents *intents);
 
-/* `ledgers` is the directory of the stat caches. */
-void intents_read(int ledgers, const char *name, struct buf *bytes);
-void intents_remove(int ledgers, const char *name);
+/* `caches` is the directory of the stat caches. */
+void intents_read(int caches, const char *name, struct buf *bytes);
+void intents_remove(int caches, const char *name);
 
 /* Whether they tell of a run that has ended with changes, and is not among the entries yet. */
-bool intents_promise_entry(int ledgers, const char *name, const struct entries *entries);
+bool intents_promise_entry(int caches, const char *name, const struct entries *entries);

@@ -36,7 +36,7 @@ static int provide_file(int dir, const char *name, const char *text)
     return r;
 }
 
-static int provide_frame(int dir)
+static int provide_layout(int dir)
 {
     static const char *const dirs[] = { "objects", "objects/pack", "refs", "ledgers" };
 
@@ -60,7 +60,7 @@ static int open_repository(struct repository *repository)
     if (repository->lock < 0)
         return -errno;
     TEMP_FAILURE_RETRY(flock(repository->lock, LOCK_SH));
-    return provide_frame(repository->dir);
+    return provide_layout(repository->dir);
 }
 
 int object_store_open(struct object_store *store, const char *program, const char *dir,

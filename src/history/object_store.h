@@ -12,6 +12,9 @@
 /* The number is the version of the stored format. */
 #define OBJECT_STORE_NAME "history-1.git"
 
+/* How long another process may take to write out its latest runs. */
+#define PEER_TIMEOUT_MS 2000
+
 struct caps {
     uint64_t max_file, max_total; /* bytes */
     double max_days;
@@ -28,7 +31,7 @@ struct object_store {
     struct error trouble; /* why the writer could not be started */
 };
 
-/* Creates it, or any missing part of its frame, in `dir`, and takes the lock. */
+/* Creates it, or any missing part of its layout, in `dir`, and takes the lock. */
 int object_store_open(struct object_store *store, const char *program, const char *dir,
                       struct error *err);
 void object_store_close(struct object_store *store);

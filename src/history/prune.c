@@ -218,7 +218,7 @@ static bool keep_if_it_fits(struct object_store *store, struct census *census,
     return true;
 }
 
-static void delete (struct census *census, const struct entry *entry)
+static void drop_entry(struct census *census, const struct entry *entry)
 {
     cleanup_free char *ref = entry_ref(entry);
 
@@ -240,7 +240,7 @@ static void choose(struct object_store *store, struct census *census, const stru
             keep_if_it_fits(store, census, entry, i == 0, room)) {
             places--;
         } else {
-            delete (census, entry);
+            drop_entry(census, entry);
             places = 0;
         }
     }
@@ -285,7 +285,7 @@ static int thin_out(struct object_store *store, struct census *census, uint64_t 
     for (size_t i = 0; i < census->partial.count; i++)
         if (!object_store_thin_entry(store, &census->partial.items[i], is_kept, census,
                                      SKIP_NO_ROOM))
-            delete (census, &census->partial.items[i]);
+            drop_entry(census, &census->partial.items[i]);
     object_store_end_reading(store);
     return object_store_flush(store, err);
 }

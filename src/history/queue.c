@@ -108,11 +108,12 @@ enum skip_reason queue_why_unsaved(struct history *history, const char *path)
         if (!dirty || dirty->is_settled)
             continue;
         is_queued = true;
-        /* Sources win room, and do not rest. */
-        bool is_sure = dirty->is_captured &&
-                       (class_is_source(dirty->class) ||
-                        (!dirty->may_rest && worker->shared.saved_bytes + history->queued_bytes <
-                                                 present_room(&worker->caps)));
+        /* Sources win room, and are never throttled. */
+        bool is_sure =
+            dirty->is_captured &&
+            (class_is_source(dirty->class) ||
+             (!dirty->may_throttle &&
+              worker->shared.saved_bytes + history->queued_bytes < present_room(&worker->caps)));
         skip = is_file_or_link(dirty->status.mode) && !is_sure ? SKIP_UNREAD : SKIP_NONE;
     }
     return is_queued ? skip : shared_cache_why_skipped(&history->worker.shared, path);

@@ -32,7 +32,7 @@ struct history {
     size_t queued_bytes;
     TAILQ_HEAD(, history_waiter) waiters;
     LIST_HEAD(, recording) recordings;
-    struct timer timeout, flush, rest, backlog;
+    struct timer timeout, flush, debounce, backlog;
     bool is_writing, has_unread_sources; /* as of the last job */
     double racy_until; /* a file that is still to be read could change and keep its times */
 

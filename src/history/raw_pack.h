@@ -34,8 +34,8 @@ bool raw_pack_is_full(const struct raw_pack *pack);
 /* Copies each file, and gives it its name. */
 int raw_pack_read(struct raw_pack *pack);
 
-/* Puts the pack of those that are wanted in place, and on the disk. A large
- * one gets a .keep file, so that git does not copy it whenever it repacks. */
+/* Puts the pack of those that are wanted in place, and on the disk. A large one gets a .keep file,
+ * so that git does not copy it whenever it repacks. */
 int raw_pack_write(struct raw_pack *pack);
 
 /* Whether all is still wanted in the pack that has the file `keep` in `dir`. */

@@ -5,8 +5,8 @@
 
 #include <unistd.h>
 
-#define MAX_PATHS                                                                                  \
-    100000 /* past which only those that were not saved are noted, up to as many again */
+/* Past this, only those that were not saved are noted, up to as many again. */
+#define MAX_PATHS 100000
 
 struct unsaved {
     enum skip_reason before, after;

@@ -7,7 +7,6 @@
 
 #define MAX_LISTED 100000
 #define MAX_REFS_BYTES (64 * MIB)
-#define PEER_TIMEOUT_MS 2000
 
 #define SUM_BYTES sizeof(struct oid)
 
@@ -115,7 +114,11 @@ static int mend_entries(struct object_store *store, struct buf *objects, struct 
             buf_printf(&deletions, "delete %s\n", ref);
     }
     object_store_end_reading(store);
-    return r ?: object_store_flush(store, err) ?: git_run(&store->repository, GIT_ARGS("update-ref", "--stdin"), deletions.data, NULL, err);
+    r = r ?: object_store_flush(store, err);
+    if (r < 0)
+        return r;
+    return git_run(&store->repository, GIT_ARGS("update-ref", "--stdin"), deletions.data, NULL,
+                   err);
 }
 
 /* 1 if there is damage. Mending needs the lock alone, and so does being sure: what another process

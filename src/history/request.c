@@ -106,7 +106,7 @@ static int checkpoint(struct work *work)
         snapshot_known(&snapshot);
     else
         worker_scan(worker, work->job);
-    if (!worker_read_backlog(worker, work->job, URGENCY_RESTING, INFINITY))
+    if (!worker_read_backlog(worker, work->job, URGENCY_THROTTLED, INFINITY))
         return work_fail_to_write(work);
     PATHMAP_FOREACH(const struct stat_cache_entry, cached, &worker->cache.paths) {
         enum skip_reason skip = cached->content.skip;

@@ -215,7 +215,7 @@ int revert_to_checkpoint(struct work *work)
         return r;
 
     worker_scan(work->worker, work->job);
-    if (!worker_read_backlog(work->worker, work->job, URGENCY_RESTING, INFINITY))
+    if (!worker_read_backlog(work->worker, work->job, URGENCY_THROTTLED, INFINITY))
         return work_fail_to_write(work);
     PATHMAP_FOREACH(const struct delta, saved, &work->deltas)
         add_restoring(work, pathmap_path(saved));

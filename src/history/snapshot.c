@@ -11,7 +11,7 @@
 #define MAX_DEPTH 256
 
 /* What is to be noted of one path. */
-struct sighting {
+struct observation {
     const char *path;
     struct tree_entry status;
     uint64_t serial;
@@ -32,7 +32,7 @@ static void set_bare(struct snapshot *snapshot, const char *path, mode_t mode,
                    &(struct stat_cache_entry){ { .mode = mode, .skip = skip } }, serial);
 }
 
-static void note_file(struct snapshot *snapshot, const struct sighting *seen)
+static void note_file(struct snapshot *snapshot, const struct observation *seen)
 {
     const struct content *old = &stat_cache_get(snapshot->cache, seen->path)->content;
     bool is_too_large = seen->status.size > snapshot->backlog->caps->max_file;
@@ -115,7 +115,7 @@ static void scan_listed_dir(struct snapshot *snapshot, const char *path,
                             const struct listed_entry *dir, unsigned depth);
 
 /* `listed` is NULL for one that has just been looked at on the disk. */
-static void scan_entry(struct snapshot *snapshot, struct sighting *seen, const struct stat *st,
+static void scan_entry(struct snapshot *snapshot, struct observation *seen, const struct stat *st,
                        const struct listed_entry *listed, unsigned depth)
 {
     const struct stat_cache_entry *old = stat_cache_get(snapshot->cache, seen->path);
@@ -142,7 +142,7 @@ static void scan_on_disk(struct snapshot *snapshot, int dir, const char *path, u
 
     if (fstatat(dir, path_name(path), &st, AT_SYMLINK_NOFOLLOW) < 0)
         st = (struct stat){ .st_mode = errno == ENOENT ? 0 : S_IFREG };
-    scan_entry(snapshot, &(struct sighting){ path, tree_entry_of(&st), serial, now }, &st, NULL,
+    scan_entry(snapshot, &(struct observation){ path, tree_entry_of(&st), serial, now }, &st, NULL,
                depth);
 }
 
@@ -175,8 +175,8 @@ static void scan_listed_dir(struct snapshot *snapshot, const char *path,
 
         if (!is_cancelled(snapshot))
             scan_entry(snapshot,
-                       &(struct sighting){ child, entry->status, SERIAL_EVERYBODY,
-                                           snapshot->listed_ns, .is_listed = true },
+                       &(struct observation){ child, entry->status, SERIAL_EVERYBODY,
+                                              snapshot->listed_ns, .is_listed = true },
                        NULL, entry, depth);
     }
     /* Or they would all pile up. None of them names bytes that git has yet to write. */
@@ -239,7 +239,7 @@ bool snapshot_all(struct snapshot *snapshot, const struct buf *listing, int64_t 
 }
 
 /* The index reports the entries of a directory that it can list, each by itself. */
-static void settle_dir(struct snapshot *snapshot, const struct sighting *seen)
+static void settle_dir(struct snapshot *snapshot, const struct observation *seen)
 {
     const struct content *old = &stat_cache_get(snapshot->cache, seen->path)->content;
     mode_t mode = seen->status.mode;
@@ -272,7 +272,7 @@ static bool has_listed_parent(struct snapshot *snapshot, const char *path, uint6
     return !strchr(rest, '/') && (!above || is_listed(&above->content));
 }
 
-static void settle(struct snapshot *snapshot, const struct sighting *seen)
+static void settle(struct snapshot *snapshot, const struct observation *seen)
 {
     if (!has_listed_parent(snapshot, seen->path, seen->serial) ||
         settle_bare(snapshot, seen->path, seen->status.mode, seen->serial))
@@ -294,12 +294,12 @@ void snapshot_dirty_paths(struct snapshot *snapshot, struct pathmap *dirty_paths
         PATHMAP_FOREACH(struct dirty_path, dirty, dirty_paths) {
             if (!dirty->status.mode != !pass)
                 continue;
-            settle(snapshot, &(struct sighting){ pathmap_path(dirty), dirty->status, dirty->serial,
-                                                 seen_ns, dirty });
+            settle(snapshot, &(struct observation){ pathmap_path(dirty), dirty->status,
+                                                    dirty->serial, seen_ns, dirty });
             dirty->is_settled = true;
         }
     }
-    /* A version that was resting may be needed now. */
+    /* A version that was throttled may be needed now. */
     snapshot->backlog->is_sorted &= !dirty_paths->count;
 }
 
@@ -316,7 +316,7 @@ void snapshot_paths(struct snapshot *snapshot, const struct pathmap *paths, bool
         if (status_beneath(snapshot->root, path, &st) < 0)
             st.st_mode = S_IFREG;
 
-        struct sighting seen = { path, tree_entry_of(&st), SERIAL_EVERYBODY, now };
+        struct observation seen = { path, tree_entry_of(&st), SERIAL_EVERYBODY, now };
         if (!trusts_stamps ||
             stat_cache_get(snapshot->cache, path)->stamp != status_stamp(&seen.status))
             settle(snapshot, &seen);

@@ -3,8 +3,7 @@
 
 #include "history/worker.h"
 
-/* How long another process may take to write out its latest runs, and to begin to. */
-#define PEER_TIMEOUT_MS 2000
+/* How long another process may take to begin to write out its latest runs. */
 #define PEER_GRACE_US 100000
 
 /* A request while it is carried out. */

@@ -98,7 +98,7 @@ bool worker_read_backlog(struct history_worker *worker, struct history_job *job,
             !worker_flush(worker, job))
             return false;
     } while (now_ms() < deadline && (backlog_has(&worker->backlog, CLASS_OUTPUT) ||
-                                     (urgency == URGENCY_RESTING && worker->backlog.count)));
+                                     (urgency == URGENCY_THROTTLED && worker->backlog.count)));
     return true;
 }
 

@@ -78,8 +78,8 @@ struct tree {
     size_t watch_count, max_watches;
 
     /* scan.c */
-    const char *remote;  /* the first such file system that it met */
-    struct node *doomed; /* is being forgotten, from the leaves up */
+    const char *remote;      /* the first such file system that it met */
+    struct node *forgetting; /* a subtree, from the leaves up */
     struct {
         struct node *node;       /* is being listed */
         struct node *next_known; /* the entries already indexed come first */

@@ -97,7 +97,7 @@ static void list_one(struct tree *tree)
 
 static void forget_one(struct tree *tree)
 {
-    struct node *leaf = tree->doomed;
+    struct node *leaf = tree->forgetting;
 
     /* Unwatched, a directory cannot fill up again while it is being emptied. */
     for (struct node *child; (child = node_first_child(leaf)); leaf = child)
@@ -107,8 +107,8 @@ static void forget_one(struct tree *tree)
         watch_remove(tree, leaf->dir);
     if (leaf == tree->open_dir)
         scan_pause(tree);
-    if (leaf == tree->doomed)
-        node_forget(tree, take_ptr(tree->doomed));
+    if (leaf == tree->forgetting)
+        node_forget(tree, take_ptr(tree->forgetting));
     else
         node_remove(tree, leaf);
 }
@@ -153,7 +153,7 @@ static void examine(struct tree *tree, struct node *node)
             node_remove(tree, node);
     } else if (node->mode && node != tree->root &&
                (gone || node->dirty & DIRTY_REPLACED || !node_is(node, &status))) {
-        tree->doomed = node; /* it stays queued, for whatever has its name now */
+        tree->forgetting = node; /* it stays queued, for whatever has its name now */
     } else if (gone) {
         node_remove(tree, node);
     } else {
@@ -165,7 +165,7 @@ bool scan_step(struct tree *tree)
 {
     struct node *next = TAILQ_FIRST(&tree->queues[tree->round % 2]);
 
-    if (tree->doomed)
+    if (tree->forgetting)
         forget_one(tree);
     else if (tree->listing.node)
         list_one(tree);

@@ -13,49 +13,49 @@ struct route_walk {
     unsigned links;
 };
 
-static void move_to(struct route_walk *tracer, char *path)
+static void move_to(struct route_walk *walk, char *path)
 {
-    free(tracer->at);
-    tracer->at = path;
+    free(walk->at);
+    walk->at = path;
 }
 
-static void add_turn(struct route_walk *tracer, const char *suffix)
+static void add_turn(struct route_walk *walk, const char *suffix)
 {
-    const char *inside = path_within(tracer->at, tracer->root);
+    const char *inside = path_within(walk->at, walk->root);
 
     if (inside && *inside)
-        strv_addf(&tracer->route->turns, "%s%s", inside, suffix);
+        strv_addf(&walk->route->turns, "%s%s", inside, suffix);
 }
 
-static bool follow(struct route_walk *tracer, const char *path);
+static bool follow(struct route_walk *walk, const char *path);
 
-static bool enter(struct route_walk *tracer, const char *name)
+static bool enter(struct route_walk *walk, const char *name)
 {
     char target[PATH_MAX];
 
-    move_to(tracer, path_join(tracer->at, name));
-    ssize_t len = readlink(tracer->at, target, sizeof target - 1);
+    move_to(walk, path_join(walk->at, name));
+    ssize_t len = readlink(walk->at, target, sizeof target - 1);
     if (len < 0)
         return errno != ENAMETOOLONG;
 
     target[len] = '\0';
-    add_turn(tracer, "");
-    move_to(tracer, path_parent(tracer->at));
-    return ++tracer->links <= PATH_MAX_LINKS && follow(tracer, target);
+    add_turn(walk, "");
+    move_to(walk, path_parent(walk->at));
+    return ++walk->links <= PATH_MAX_LINKS && follow(walk, target);
 }
 
-static bool follow(struct route_walk *tracer, const char *path)
+static bool follow(struct route_walk *walk, const char *path)
 {
     cleanup_strv struct strv names = { 0 };
 
     if (*path == '/')
-        move_to(tracer, xstrdup("/"));
+        move_to(walk, xstrdup("/"));
     strv_split(&names, path, "/");
     STRV_FOREACH(name, &names) {
         if (streq(name, "..")) {
-            add_turn(tracer, "/");
-            move_to(tracer, path_parent(tracer->at));
-        } else if (!streq(name, ".") && !enter(tracer, name)) {
+            add_turn(walk, "/");
+            move_to(walk, path_parent(walk->at));
+        } else if (!streq(name, ".") && !enter(walk, name)) {
             return false;
         }
     }
@@ -64,13 +64,13 @@ static bool follow(struct route_walk *tracer, const char *path)
 
 void route_trace(const char *root, const char *host_path, struct route *ret)
 {
-    struct route_walk tracer = { .root = root, .route = ret, .at = xstrdup("/") };
+    struct route_walk walk = { .root = root, .route = ret, .at = xstrdup("/") };
 
     *ret = (struct route){ 0 };
-    const char *inside = follow(&tracer, host_path) ? path_within(tracer.at, root) : NULL;
+    const char *inside = follow(&walk, host_path) ? path_within(walk.at, root) : NULL;
     if (inside)
         ret->end = xstrdup(inside);
-    free(tracer.at);
+    free(walk.at);
 }
 
 void route_done(struct route *route)
