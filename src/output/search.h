@@ -7,6 +7,8 @@
 
 #include <uv.h>
 
+#define SEARCH_MAX_PATTERN 4096 /* as in the schema of read_output */
+
 /* search_start() refuses more with -EBUSY. */
 #define SEARCH_MAX_RUNNING 8
 

@@ -1,9 +1,8 @@
 /* What the server and its search process, which are the same binary, send each other. */
 #pragma once
 
-#include "base/util.h"
+#include "output/search.h"
 
-#define SEARCH_MAX_PATTERN 4096
 #define SEARCH_CPU_SECONDS 10
 #define SEARCH_MAX_MEMORY (256 * MIB)
 

@@ -183,13 +183,21 @@ static char *explain_path(struct context *context, const struct run *run, const 
     return buf_take(&notice);
 }
 
+/* The apostrophe of "can't" opens nothing. */
+static const char *next_quote(const char *line, const char *at)
+{
+    while ((at = strpbrk(at, "'\"")) && at > line && after_prefix(at - 1, "n't "))
+        at++;
+    return at;
+}
+
 /* A path with a blank in it is known by its quotes. */
 static char *find_path(struct context *context, const struct run *run, const char *line,
                        size_t *budget)
 {
     cleanup_strv struct strv words = { 0 };
 
-    for (const char *at = line, *end; (at = strpbrk(at, "'\"")) && (end = strchr(at + 1, *at));
+    for (const char *at = line, *end; (at = next_quote(line, at)) && (end = strchr(at + 1, *at));
          at = end + 1)
         strv_push(&words, xstrndup(at + 1, end - at - 1));
     if (!words.len)

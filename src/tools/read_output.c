@@ -5,14 +5,12 @@
 
 #include <bsd/string.h>
 
-#define MAX_PATTERN_BYTES 4096 /* as in the schema */
-
 /* A part of one stream's saved output. */
 struct output_selection {
     enum stream stream;
     struct search_query query; /* but for its pattern, which must move with this */
     uint64_t column;
-    char pattern[MAX_PATTERN_BYTES + 1];
+    char pattern[SEARCH_MAX_PATTERN + 1];
 };
 
 struct searching {

@@ -66,6 +66,8 @@ cJSON *toolbox_read_resource(struct toolbox *toolbox, const char *uri)
 
     cleanup(page_done) struct page page = { 0 };
     output_read_from(run->streams[stream], line ?: 1, column, 0, OUTPUT_MAX_BUDGET, &page);
+    if (page.notice && !page.rest_column)
+        buf_printf(&page.text, "[%s]\n", page.notice);
     if (page.rest_column)
         buf_printf(&page.text, "\n[continued at %.*s?line=%" PRId64 "&column=%" PRIu64 "]\n", end,
                    uri, line, page.rest_column);

@@ -29,6 +29,7 @@ Test(display, the_form_that_a_model_can_read_is_chosen)
           "| a |  | b |\n| --- | --- | --- |\n| 1 | x\\|y | 2 |\nend" },
         { "html", "'<table><tr><td rowspan=2>a<td>1<sup>2</sup><tr><td><a href=u>b</a></table>'",
           "| a | 1^2 |\n| --- | --- |\n|  | b (u) |" },
+        { "html", "'<a href=u>x<sup>2</sup></a>'", "x^2 (u)" },
         { "mimebundle", "{'text/html': '<p>h', 'text/plain': 'plain'}, {}", "plain" },
         { "mimebundle", "{'text/markdown': 'm', 'text/plain': 'plain'}", "m" },
     };
@@ -122,6 +123,8 @@ Test(display, without_ipython_the_code_alone_has_a_stand_in)
 
     struct client *client = serve();
     expect_ipythons_classes_to_show(client);
+    expect_fields(py(client, "from IPython.display import Image; Image(url='http://a.test/b')"),
+                  "{'result': 'http://a.test/b'}");
     expect_fields(py(client, "import IPython", SLOW), "{'error': {'type': 'ModuleNotFoundError'}}");
 }
 

@@ -35,6 +35,7 @@ Test(missing, a_path_is_explained_alike_whether_or_not_it_exists)
     expect_text(notices_of(py(client, fmt("import os; %s", code))), before);
 
     expect_only_notice(sh(client, "cat /srv/a /srv/b"), "/srv/a is outside");
+    expect_only_notice(sh(client, "python3 /srv/a.py"), "/srv/a.py is outside");
     expect_only_notice(sh(client, "cat ~/a.csv"), "\"mounts\"");
     expect_only_notice(sh(client, "cat /tmp/a"), "starts empty");
     expect_fields(sh(client, "cat /usr/no-such ./no-such"), "{'notices': null}");

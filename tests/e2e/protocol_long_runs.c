@@ -167,6 +167,8 @@ Test(protocol_long_runs, output_that_was_cut_is_a_resource)
     cr_expect(strstr(read->line, "\\n12345\\n"));
     cr_expect_not_null(json_at(rpc(client, "resources/templates/list", NULL)->result,
                                "resourceTemplates/0/uriTemplate"));
+    expect_contains(rpc(client, "resources/read", fmt("{'uri': '%s?line=30000'}", uri))->line,
+                    "[There is no line 30000");
     expect_message(rpc(client, "resources/list", NULL), "{'result': {'resources': []}}");
     cr_expect_not_null(find_stdout_uri(legacy, field_text(sh(legacy, "echo"), "run")));
 }

@@ -83,8 +83,10 @@ class Page(HTMLParser):
             self.lines.append(LEADS.get(tag, ""))
 
     def handle_endtag(self, tag: str) -> None:
-        if tag in MARKS or tag == "a":
-            self.handle_data(MARKS[tag][1] if tag in MARKS else self.link)
+        if tag in MARKS:
+            self.handle_data(MARKS[tag][1])
+        elif tag == "a":
+            self.handle_data(self.link)
             self.link = ""
         self.unread -= tag in UNREAD and self.unread > 0
         self.verbatim -= tag == "pre" and self.verbatim > 0

@@ -48,7 +48,9 @@ class DisplayObject:
     def __init__(self, data: Any = None, url: Any = None, filename: Any = None, **_: Any) -> None:
         if isinstance(data, (str, os.PathLike)) and os.path.isfile(data):
             filename = data
-        self.data = data or url
+        self.data = data
+        if data is None and url:
+            self.kind, self.data = "text/plain", url
         if filename:
             with open(filename, "rb") as file:
                 self.data = file.read()
