@@ -447,11 +447,11 @@ bool object_store_thin_entry(struct object_store *store, const struct entry *ent
     cleanup_pathmap struct pathmap deltas = { 0 };
     cleanup_free char *ref = entry_ref(entry);
     struct entry thinned = *entry;
-    bool has_lost = false, is_of_use = false;
+    bool has_lost = false, is_of_use = entry->flags & ENTRY_GIT;
     struct error ignored;
 
     if (object_store_read_deltas(store, entry, &deltas, &ignored) < 0)
-        return false;
+        return skip != SKIP_UNREADABLE;
     PATHMAP_FOREACH(struct delta, delta, &deltas) {
         has_lost |= thin(&delta->before, keeps, data, skip);
         has_lost |= thin(&delta->after, keeps, data, skip);

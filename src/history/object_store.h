@@ -62,7 +62,8 @@ void object_store_add_checkpoint(struct object_store *store, const struct entry 
 
 /* Stores an entry again without the blobs that `keeps` rejects, which become `skip`. With
  * SKIP_UNREADABLE it is stored in any case, as its trees may have gone too. False, with nothing
- * stored, if it cannot be read or nothing of it could then be undone. */
+ * stored, if nothing of it could then be undone. Only a repair takes that to be so of one that it
+ * cannot read. */
 typedef bool blob_filter_fn(void *data, const struct content *content);
 bool object_store_thin_entry(struct object_store *store, const struct entry *entry,
                              blob_filter_fn *keeps, void *data, enum skip_reason skip);

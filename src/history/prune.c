@@ -87,7 +87,8 @@ static uint64_t measure(const struct object_store *store, size_t *ret_packs)
 
 static void sweep(const struct object_store *store)
 {
-    static const char *const dirs[] = { "", "objects/pack", "refs", "refs/checkpoints" };
+    static const char *const dirs[] = { "", "objects/pack", "refs", "refs/checkpoints",
+                                        "refs/entries" };
 
     ARRAY_FOREACH(path, dirs) {
         cleanup_fd int dir = open_beneath(store->repository.dir, *path, O_PATH, 0);

@@ -95,7 +95,7 @@ static bool check_packed_refs(int repository, const struct buf *objects, bool me
 
     cleanup_fd int fd =
         mends ? open_beneath(repository, "tmp_refs", O_WRONLY | O_CREAT | O_TRUNC, 0600) : -1;
-    if (fd >= 0 && write_all(fd, kept.data, kept.len) == 0)
+    if (fd >= 0 && write_all(fd, kept.data, kept.len) == 0 && fsync(fd) == 0)
         renameat(repository, "tmp_refs", repository, "packed-refs");
     return true;
 }

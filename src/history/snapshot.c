@@ -191,12 +191,15 @@ static void scan_dir(struct snapshot *snapshot, const char *path, const struct s
     size_t count = snapshot->cache->paths.count;
     cleanup_strv struct strv names = { 0 };
     cleanup_fd int dir = open_beneath(snapshot->root, path, O_PATH | O_DIRECTORY, 0);
-    int r = -EACCES;
+    int r = dir < 0 ? dir : -EACCES;
 
     if (dir >= 0 && sandbox_may_read(st, snapshot->owner) &&
         faccessat(dir, ".", R_OK | X_OK, 0) == 0 && is_within_caps(path, depth))
         r = dir_list(dir, "", was_listed ? MAX_PATHS : MAX_PATHS - MIN(count, MAX_PATHS), &names);
 
+    /* Its files would seem to be created by whatever wrote to them, and undo would remove them. */
+    if (!*path && (r != -EACCES || !count))
+        snapshot->root_error = MIN(r, 0);
     /* What was known of one that has been closed stands. */
     if (r < 0 && !was_listed)
         set_bare(snapshot, path, st->st_mode, r == -E2BIG ? SKIP_NO_ROOM : SKIP_UNREADABLE, serial);
@@ -235,7 +238,7 @@ bool snapshot_all(struct snapshot *snapshot, const struct buf *listing, int64_t 
         scan_listed_dir(snapshot, "", (const struct listed_entry *)listing->data, 0);
     else
         scan_dir(snapshot, "", &root, SERIAL_EVERYBODY, 0);
-    return !is_cancelled(snapshot);
+    return !is_cancelled(snapshot) && !snapshot->root_error;
 }
 
 /* The index reports the entries of a directory that it can list, each by itself. */

@@ -8,6 +8,7 @@ struct snapshot {
     struct backlog *backlog;
     const struct rule_snapshot *rules;
     const atomic_bool *cancelled; /* or NULL */
+    int root_error;               /* why snapshot_all() could not list the root, or 0 */
 
     /* The rest is private. */
     struct stat_cache *cache;
@@ -23,7 +24,7 @@ void snapshot_dirty_paths(struct snapshot *snapshot, struct pathmap *dirty_paths
 void snapshot_paths(struct snapshot *snapshot, const struct pathmap *paths, bool trusts_stamps);
 
 /* Only files whose status has changed are to be read. It goes by the listing, which is from
- * tree_list() at `seen_ns`, as far as that has entries. False if it was cancelled. */
+ * tree_list() at `seen_ns`, as far as that has entries. False if it was cancelled or failed. */
 bool snapshot_all(struct snapshot *snapshot, const struct buf *listing, int64_t seen_ns);
 
 /* The same for the paths that the stat cache has, so that no directory need be listed. */

@@ -79,8 +79,9 @@ static int load_entry(struct work *work, bool is_checkpoint)
         return r;
 
     cleanup_free char *own = work_private_name(work);
-    const struct entry *entry =
-        entries_find(entries, own, true) ?: entries_find(entries, name, is_checkpoint);
+    const struct entry *entry = is_checkpoint ? entries_find(entries, own, true) : NULL;
+
+    entry = entry ?: entries_find(entries, name, is_checkpoint);
     if (!entry && is_checkpoint)
         return refuse_unknown_checkpoint(work);
     if (!entry)

@@ -206,6 +206,9 @@ static void catch_up(struct history_worker *worker, struct history_job *job)
 
         worker->is_scanned = snapshot_all(&snapshot, &job->listing, job->seen_ns);
         buf_done(&job->listing);
+        if (snapshot.root_error)
+            fail(&job->problem, snapshot.root_error, "cannot list the workspace: %s",
+                 strerror(-snapshot.root_error));
         /* The intents lack what it found, and a run that is killed would be blamed for that. */
         if (!worker_flush(worker, job))
             return;

@@ -108,7 +108,8 @@ static int copy_file(int file, const struct stat *st, int to, const char *name)
 
     cleanup_fd int out =
         open_beneath(to, name, O_WRONLY | O_CREAT | O_EXCL, (st->st_mode & S_IRWXU) | S_IRUSR);
-    return out < 0 ? out : write_all(out, bytes.data, bytes.len);
+    r = out < 0 ? out : write_all(out, bytes.data, bytes.len);
+    return r ?: fsync(out) < 0 ? -errno : 0; /* the original is removed next */
 }
 
 static int copy(int from, const char *name, int to, const char *new_name, struct tree_size *tally);
@@ -133,7 +134,7 @@ static int copy_dir(int dir, int to, const char *name, struct tree_size *tally)
     for (const char *entry; r == 0 && (entry = dir_next(entries));)
         r = copy(dir, entry, made, entry, tally);
     tally->depth--;
-    return r;
+    return r ?: -errno;
 }
 
 static int inspect(int dir, const char *name, int handle, const struct stat *st,

@@ -204,10 +204,15 @@ Test(history, prunes_the_oldest_runs_past_the_cap)
     expect_ok(history(client, "checkpoint", "'name': 'c'"));
     for (int i = 0; i < 20; i++) {
         last = run_of(sh(client, "head -c 300000 /dev/urandom >data"));
+        /* As a git that was killed would leave. */
+        if (!first)
+            host_shell("cd %s && mkdir -p refs/entries && touch refs/entries/left.lock",
+                       repository());
         first = first ?: last;
     }
     shut_down(client);
     host_shell("test $(du -sk %s | cut -f1) -lt 2600", repository());
+    host_shell("cd %s && test ! -e refs/entries/left.lock", repository());
     check_repository();
 
     client = serve(.profile = "{'history': {'max_total': '2M'}}");

@@ -351,3 +351,45 @@ TestBothKinds(history_loss, a_person_applies_only_the_diff_that_they_read)
     expect_contains(cli("branch", "diff", "a").out, "+evil");
     cr_expect_eq(cli("branch", "apply", "a").status, 0);
 }
+
+Test(history_loss, a_checkpoint_is_never_taken_for_a_run)
+{
+    put("f", "mine");
+    struct client *first = serve(), *second = serve();
+
+    expect_ok(history(first, "checkpoint", "'name': 'x'"));
+    expect_notice(history(second, "checkpoint", "'name': 'x'"), "Another server");
+    expect_refusal(undo(second, "x"), "no run");
+    expect_file("f", "mine");
+}
+
+Test(history_loss, a_workspace_that_cannot_be_listed_is_not_taken_for_empty)
+{
+    if (geteuid() == 0)
+        cr_skip_test("root can list any directory");
+    put("f", "mine");
+    chmod(in_workspace(""), 0300);
+    struct client *client = serve();
+    const char *run = run_of(sh(client, "chmod 700 .; printf edited >f"));
+
+    cr_expect(undo(client, run)->failed);
+    expect_file("f", "edited");
+}
+
+Test(history_loss, pruning_keeps_what_a_run_did_in_git)
+{
+    const char *profile = "{'history': {'max_total': '2M'}}";
+
+    in_project(
+        "git init -q && git -c user.name=a -c user.email=a@a.test commit -qm a --allow-empty");
+    struct client *client = ready(serve(.profile = profile));
+    const char *build = "mkdir -p target; head -c 600K /dev/urandom >target/app";
+    const char *run = run_of(sh(client, fmt("git branch made; %s", build)));
+
+    for (int i = 0; i < 8; i++) {
+        expect_ok(sh(client, build));
+        await_first_snapshot(client);
+    }
+    shut_down(client);
+    expect_contains(history(serve(.profile = profile), "list", "")->text, run);
+}
