@@ -29,6 +29,8 @@ uint64_t base_digest(int root, const char *path, const struct stat *st)
 {
     cleanup_buf struct buf bytes = { 0 };
 
+    if (S_ISDIR(st->st_mode))
+        return shorten(hash_add(HASH_START, &st->st_ino, sizeof st->st_ino));
     if (!is_file_or_link(st->st_mode) || st->st_size > (off_t)MAX_DIGEST_BYTES ||
         read_bytes_beneath(root, path, st->st_mode, MAX_DIGEST_BYTES, &bytes) < 0)
         return 0;

@@ -11,7 +11,7 @@
 
 struct base {
     uint64_t stamp;  /* of the workspace's entry */
-    uint64_t digest; /* of its mode and contents, or 0 if it was too big to read at once */
+    uint64_t digest; /* of its mode and contents, or a directory's inode; 0 if it was too big */
 
     /* In a copy, or once the path alone has been applied: */
     uint64_t copy_stamp; /* of the branch's entry that is the same as it */

@@ -259,7 +259,7 @@ int branch_job_remove_branch(struct branch_job *job)
         return 0;
     }
 
-    int r = branch_dir_remove(&job->dir, &outcome->error);
+    int r = review_end(job, &outcome->error) ?: branch_dir_remove(&job->dir, &outcome->error);
     branch_dir_done(&job->dir);
     branch_dir_sweep(job->branches_dir);
 

@@ -83,23 +83,6 @@ static bool has_base_contents(const struct pair *pair, int root, const struct st
     return pair->base.digest && pair->base.digest == base_digest(root, pair->path, st);
 }
 
-static bool is_change(const struct walk *walk, const struct pair *pair,
-                      const struct inherited *above)
-{
-    mode_t ours = pair->ours.st_mode, theirs = pair->theirs.st_mode;
-
-    if ((walk->dir->kind == BRANCH_COPY || pair->base.copy_stamp) &&
-        pair->base.copy_stamp == base_stamp(&pair->ours))
-        return false;
-    if (!ours)
-        return is_file_or_link(theirs) || S_ISDIR(theirs);
-    if (S_ISDIR(ours))
-        return !S_ISDIR(theirs);
-    /* Comparing with a hidden file would tell the code whether it had guessed the contents. */
-    return !has_base_contents(pair, walk->dir->files, &pair->ours) &&
-           (above->guarded || !are_identical(walk, pair));
-}
-
 static bool is_conflict(const struct walk *walk, const struct pair *pair,
                         const struct inherited *above)
 {
@@ -110,6 +93,62 @@ static bool is_conflict(const struct walk *walk, const struct pair *pair,
                !has_base_contents(pair, walk->scope->root, theirs);
     return theirs->st_mode && !S_ISDIR(theirs->st_mode) &&
            MAX(timespec_us(theirs->st_ctim), above->moved) > above->since;
+}
+
+static const char *const sqlite_journals[] = { "-wal", "-journal" };
+
+static bool has_journal(const struct walk *walk, const char *path)
+{
+    ARRAY_FOREACH(ending, sqlite_journals) {
+        cleanup_free char *journal = xasprintf("%s%s", path, *ending);
+        struct stat st;
+
+        if (status_beneath(walk->dir->files, journal, &st) == 0 && S_ISREG(st.st_mode))
+            return true;
+    }
+    return false;
+}
+
+/* A copy may have taken the workspace's database since, and then only the times tell. */
+static bool is_stale_journal(const struct walk *walk, const struct pair *pair,
+                             const struct inherited *above)
+{
+    ARRAY_FOREACH(ending, sqlite_journals) {
+        if (!ends_with(pair->path, *ending))
+            continue;
+
+        cleanup_free char *path = xstrndup(pair->path, strlen(pair->path) - strlen(*ending));
+        struct pair database = { .path = path };
+
+        database.has_base = base_find(walk->dir->bases, path, &database.base);
+        return status_beneath(walk->scope->root, path, &database.theirs) == 0 &&
+               S_ISREG(database.theirs.st_mode) &&
+               (is_conflict(walk, &database, above) ||
+                (S_ISREG(pair->ours.st_mode) &&
+                 timespec_ns(database.theirs.st_mtim) > timespec_ns(pair->ours.st_mtim)));
+    }
+    return false;
+}
+
+static bool is_change(const struct walk *walk, const struct pair *pair,
+                      const struct inherited *above)
+{
+    mode_t ours = pair->ours.st_mode, theirs = pair->theirs.st_mode;
+
+    /* Its changes are in its journal, which would corrupt any other version. */
+    if (S_ISREG(ours) && !above->guarded && is_conflict(walk, pair, above) &&
+        has_journal(walk, pair->path))
+        return !are_identical(walk, pair);
+    if ((walk->dir->kind == BRANCH_COPY || pair->base.copy_stamp) &&
+        pair->base.copy_stamp == base_stamp(&pair->ours))
+        return false;
+    if (!ours)
+        return is_file_or_link(theirs) || S_ISDIR(theirs);
+    if (S_ISDIR(ours))
+        return !S_ISDIR(theirs);
+    /* Comparing with a hidden file would tell the code whether it had guessed the contents. */
+    return !has_base_contents(pair, walk->dir->files, &pair->ours) &&
+           (above->guarded || !are_identical(walk, pair));
 }
 
 /* A file that went with its directory may have no base of its own, and then any new status counts
@@ -164,7 +203,7 @@ static void add_change(struct walk *walk, const struct pair *pair, const struct 
         edits_add(&proposal->edits, pair->path, applied_mode(&pair->ours), &expected);
     edit->is_ignored = is_ignored;
     count(proposal, edit, 1);
-    if (is_conflict(walk, pair, above))
+    if (is_conflict(walk, pair, above) || is_stale_journal(walk, pair, above))
         strv_add(is_ignored ? &proposal->ignored_conflicts : &proposal->conflicts, pair->path);
     else if (is_file_or_link(theirs->st_mode) && !pair->has_base)
         add_missing_base(walk, pair, above);
@@ -232,6 +271,9 @@ static int walk_entry(struct walk *walk, const char *path, struct inherited abov
     above.moved = MAX(above.moved, above.is_covered
                                        ? MIN(timespec_us(pair.theirs.st_ctim), above.parent_mtime)
                                        : dir_moved_at(&pair.theirs));
+    if (S_ISDIR(pair.theirs.st_mode) && pair.base.stamp == S_IFDIR && pair.base.digest &&
+        !has_base_contents(&pair, walk->scope->root, &pair.theirs))
+        above.moved = INT64_MAX;
     above.parent_mtime = timespec_us(pair.theirs.st_mtim);
     if (!above.is_covered && is_cover(walk, &pair)) {
         above.is_covered = true;
@@ -302,11 +344,25 @@ void proposal_keep_users(struct proposal *proposal)
 void proposal_rebase(const struct branch_dir *dir, int root, const char *path)
 {
     struct stat ours, theirs;
+    struct base base;
 
     if (status_beneath(dir->files, path, &ours) < 0 || status_beneath(root, path, &theirs) < 0)
         return;
+    /* Its base says that it replaced nothing, and so covers nothing that is added later. */
+    if (S_ISDIR(ours.st_mode) && dir->kind == BRANCH_OVERLAY &&
+        base_find(dir->bases, path, &base) && base.stamp == STAMP_ABSENT)
+        return;
+    if (overlay_is_whiteout(&ours)) {
+        cleanup_free char *parent = path_parent(path);
+        cleanup_fd int fd = open_beneath(dir->files, parent, O_PATH | O_DIRECTORY, 0);
 
-    struct base base = {
+        if (unlinkat(fd, path_name(path), 0) == 0) {
+            base_forget(dir->bases, path);
+            return;
+        }
+    }
+
+    base = (struct base){
         .stamp = base_stamp(&theirs),
         .digest = base_digest(root, path, &theirs),
         .copy_stamp = overlay_is_whiteout(&ours) ? STAMP_ABSENT : base_stamp(&ours),

@@ -6,6 +6,12 @@
 #define REVIEWED "reviewed"
 #define MAX_REVIEWED_BYTES (256 * MIB)
 
+/* Stands for what was shown of a branch that the model has discarded since. */
+static char *marker_of(const struct branch_job *job)
+{
+    return xasprintf("%s/%s." REVIEWED, job->branches_dir, job->request.name);
+}
+
 void review_add(struct buf *shown, const struct branch_dir *dir, const struct edit *edit,
                 const struct buf *bytes)
 {
@@ -58,13 +64,27 @@ void review_forget(struct branch_job *job)
         review_save(job, &(struct buf){ 0 }, &ignored);
 }
 
+int review_end(const struct branch_job *job, struct error *err)
+{
+    cleanup_free char *marker = marker_of(job);
+
+    if (job->request.by_person || job->request.verb == BRANCH_APPLY)
+        unlink(marker);
+    else if (faccessat(job->dir.fd, REVIEWED, F_OK, 0) == 0 &&
+             mknod(marker, S_IFREG | 0600, 0) < 0 && errno != EEXIST)
+        return fail_errno(err, "cannot create %s", marker);
+    return 0;
+}
+
 int review_check(const struct branch_job *job, struct error *err)
 {
+    cleanup_free char *marker = marker_of(job);
     const struct edits *edits = &job->proposal.edits;
     cleanup_buf struct buf saved = { 0 }, now = { 0 };
     cleanup_pathmap struct pathmap lines = { 0 };
 
-    if (!job->request.by_person || add_saved(job, true, &saved) == -ENOENT)
+    if (!job->request.by_person ||
+        (add_saved(job, true, &saved) == -ENOENT && access(marker, F_OK) < 0))
         return 0;
     for (const char *line = saved.data; line < saved.data + saved.len; line += strlen(line) + 1)
         pathmap_put(bool, &lines, line);

@@ -15,5 +15,9 @@ int review_save(struct branch_job *job, const struct buf *shown, struct error *e
 /* Once the job's path has been applied. */
 void review_forget(struct branch_job *job);
 
+/* Before the branch is removed. If the model discards one that has been read, the next of its name
+ * counts as changed. */
+int review_end(const struct branch_job *job, struct error *err);
+
 /* Fails if a diff has been read, and the proposal is no longer what it showed. */
 int review_check(const struct branch_job *job, struct error *err);

@@ -135,7 +135,7 @@ static void note_ignored(struct branch_job *job)
 static char *render_diff(const struct branch_job *job, size_t max_chars, struct buf *shown)
 {
     const struct edits *edits = &job->proposal.edits;
-    struct diff diff = { .max_chars = max_chars };
+    struct diff diff = { max_chars, .has_whole_lines = job->request.by_person };
 
     for (size_t i = 0; i < edits->count; i++) {
         const char *path = edits->items[i].path;
@@ -187,7 +187,9 @@ void summarise_diff(struct branch_job *job, struct buf *shown)
     add_notice(job, "Changes in git, which an apply makes where the user has made none",
                &(struct strv){ job->git_changes.items, MAX(job->git_changes.len, 1) - 1 });
     note_ignored(job);
-    add_notice(job, "Ignored by git and changed in the workspace too, whose version will stay",
+    add_notice(job,
+               "Ignored by git and changed in the workspace too, whose version will stay unless "
+               "you force it",
                &proposal->ignored_conflicts);
     note_empty_dirs(job);
 

@@ -30,7 +30,7 @@ static bool emit_line(struct diff *diff, char sign, const struct line *line)
 {
     cleanup_buf struct buf piece = { 0 };
     bool ends = line->text[line->len - 1] == '\n';
-    size_t len = line->len - ends, shown = MIN(len, MAX_LINE_CHARS);
+    size_t len = line->len - ends, shown = diff->has_whole_lines ? len : MIN(len, MAX_LINE_CHARS);
 
     buf_add_char(&piece, sign);
     for (const char *at = line->text, *end = at + shown; at < end;) {

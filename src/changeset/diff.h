@@ -14,9 +14,10 @@ struct diff_side {
     size_t len;
 };
 
-/* Set `max_chars` and zero the rest. */
+/* Set the first two and zero the rest. */
 struct diff {
     size_t max_chars;
+    bool has_whole_lines;
     struct buf text; /* valid UTF-8, with no control character but tab and newline */
     size_t chars;
     size_t cut, omitted; /* files shown in part, and not at all */

@@ -272,3 +272,84 @@ Test(branches_apply, names_the_branches_there_are_when_given_another)
     cr_expect_eq(cli("branch", "merge", "a").status, 125);
     cr_expect_eq(cli("branch", "discard", "a", "--force").status, 125);
 }
+
+#define SQLITE "import sqlite3; db = sqlite3.connect('app.db', isolation_level=None); "
+#define ON_HOST(code) PYTHON " -c \"" SQLITE code "\""
+
+static struct client *with_a_row_on_each_side(const char *const *env)
+{
+    in_project(ON_HOST("db.executescript('pragma journal_mode=wal; create table t(a)')"));
+    struct client *client = serve(.env = env);
+
+    /* The session keeps it open, so its row is in the log alone. */
+    expect_ok(py(client, SQLITE "db.execute('insert into t values (1)')",
+                 "{'branch': 'a', 'session': 's'}"));
+    in_project(ON_HOST("db.execute('insert into t values (2)'); db.close()"));
+    return client;
+}
+
+static void expect_rows(const char *rows)
+{
+    in_project(ON_HOST("assert db.execute('select a from t').fetchall() == %s; db.close()"), rows);
+}
+
+TestBothKinds(branches_apply, takes_a_database_and_its_log_as_one)
+{
+    struct client *client = with_a_row_on_each_side(env);
+
+    expect_refusal(act(client, "apply", "a"), "both have changed app.db");
+    expect_rows("[(2,)]");
+    cr_expect_eq(cli("branch", "apply", "a", "--force").status, 0);
+
+    const char *run =
+        json_at(call_tool(client, "history", "{'action': 'list'}")->fields, "runs/0/run")
+            ->valuestring;
+    expect_ok(call_tool(client, "history", fmt("{'action': 'undo', 'run': '%s'}", run)));
+    expect_rows("[(2,)]");
+}
+
+TestBothKinds(branches_apply, puts_no_log_beside_an_ignored_database_that_stays)
+{
+    put(".gitignore", "app.db*\n");
+    expect_ok(act(with_a_row_on_each_side(env), "apply", "a"));
+    expect_rows("[(2,)]");
+}
+
+Test(branches_apply, is_still_tied_to_the_diff_once_the_model_has_started_over)
+{
+    struct client *client = serve(.flags = LIST("--profile", "review"));
+
+    expect_ok(sh(client, "printf read >f"));
+    cr_expect_eq(cli("branch", "diff", "review").status, 0);
+    expect_ok(act(client, "discard", "review"));
+    expect_ok(sh(client, "printf '%03000d' 7 >f"));
+    expect_contains(cli("branch", "apply", "review").err, "has changed since you read its diff");
+    expect_contains(cli("branch", "diff", "review").out, "007\n");
+    cr_expect_eq(cli("branch", "apply", "review").status, 0);
+
+    expect_ok(sh(client, "printf unread >f"));
+    cr_expect_eq(cli("branch", "apply", "review").status, 0);
+}
+
+Test(branches_apply, sees_a_directory_that_was_moved_into_place_and_then_edited)
+{
+    in_project("mkdir d other; touch d/old other/thesis other/junk");
+    struct client *client = serve();
+
+    expect_ok(sh(client, "rm -r d", ON_A));
+    require_overlay("a");
+    in_project("mv d d.old; mv other d; rm d/junk");
+    expect_refusal(act(client, "apply", "a"), "d/thesis");
+}
+
+TestBothKinds(branches_apply, of_one_path_leaves_that_path_to_the_workspace)
+{
+    put("gone", "old");
+    struct client *client = serve(.env = env);
+
+    expect_ok(sh(client, "rm gone; mkdir t; touch t/f; mv t new", ON_A));
+    cr_expect_eq(cli("branch", "apply", "a", "--path", "gone").status, 0);
+    cr_expect_eq(cli("branch", "apply", "a", "--path", "new").status, 0);
+    in_project("touch gone new/mine");
+    expect_fields(act(client, "diff", "a"), "{'created': 0, 'modified': 0, 'deleted': 0}");
+}
