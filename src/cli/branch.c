@@ -22,7 +22,7 @@ static int print_outcome(const struct branch_outcome *outcome)
     FILE *words = outcome->diff ? stderr : stdout;
 
     if (outcome->status < 0) {
-        log_error("nothing was done: %s", outcome->error.text);
+        log_error("%s%s", outcome->undo_id ? "" : "nothing was done: ", outcome->error.text);
         return EXIT_FAILURE;
     }
     if (outcome->diff && (fputs(outcome->diff, stdout) < 0 || fflush(stdout) != 0))

@@ -125,6 +125,11 @@ void git_index_line_add(struct buf *value, const struct git_index_line *line)
     buf_printf(value, "%s %o %u %u\n", line->id.text, line->mode, line->stage, line->flags);
 }
 
+unsigned git_index_flags(const struct git_index_reader *reader)
+{
+    return flags_of(reader->fields, reader->index->id_len);
+}
+
 /* Takes all the stages of the path, if that is the one in hand. NULL if it is not. */
 static char *take_value(struct git_index_reader *reader, const char *path)
 {

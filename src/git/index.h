@@ -40,6 +40,9 @@ struct git_index_reader {
 void git_index_begin(struct git_index_reader *reader, const struct git_index *index);
 void git_index_advance(struct git_index_reader *reader);
 
+/* Of the entry in hand. */
+unsigned git_index_flags(const struct git_index_reader *reader);
+
 /* -EINVAL if it is malformed, out of order or too large once unpacked, and -ENOTSUP if it is split
  * or sparse. Those below need one that has passed. */
 int git_index_check(const struct git_index *index);

@@ -1,7 +1,7 @@
 /* Decides which of the wanted changes the real repository gets, and has them made. */
 #include "gitsync/helper.h"
 
-#define TAKEN "another worktree has them checked out"
+#define TAKEN "another worktree has them checked out, or the user is rebasing them"
 
 bool carry_allows(const char *name, const struct git_change *change)
 {
@@ -77,6 +77,21 @@ static bool is_head_of_remote(const struct git_helper *helper, const char *name)
     return git_values_equal(git_refs_get(&helper->real.refs, head), name);
 }
 
+/* As a/b is in the way of a, unless it is being removed. */
+static bool is_name_taken(const struct git_helper *helper, const char *name)
+{
+    const struct git_refs *refs = &helper->real.refs;
+
+    for (size_t i = git_refs_clash(refs, name) ? 0 : refs->count; i < refs->count; i++) {
+        const char *other = refs->items[i].name;
+        const struct git_change *change = pathmap_find(&helper->wanted.refs, other);
+
+        if ((path_within(other, name) || path_within(name, other)) && !(change && !change->new))
+            return true;
+    }
+    return false;
+}
+
 /* NULL if nothing in the real repository is against it. */
 static const char *obstacle_to(const struct git_helper *helper, const struct git_change *change,
                                const struct strv *taken)
@@ -87,6 +102,8 @@ static const char *obstacle_to(const struct git_helper *helper, const struct git
         return MOVED_MEANWHILE;
     if (!change->new &&is_head_of_remote(helper, name))
         return "a remote's HEAD names them";
+    if (change->new && !change->old && is_name_taken(helper, name))
+        return "the name of another ref is in the way";
     if (git_values_equal(head, name))
         return NULL;
     return strv_contains(taken, streq(name, "HEAD") ? change->new : name) ? TAKEN : NULL;
@@ -111,7 +128,7 @@ static void screen_refs(struct git_helper *helper, const char *why_missing)
                                  : helper->has_lost_index      ? "the run's index could not be read"
                                                                : NULL;
 
-    refs_list_taken(helper, &taken);
+    refs_list_taken(helper, has_person_moved_head(helper), &taken);
     for (struct git_change *change = pathmap_first(&helper->wanted.refs), *next; change;
          change = next) {
         cleanup_free char *name = xstrdup(pathmap_path(change));
@@ -239,7 +256,7 @@ static int check_undo(struct git_helper *helper, const struct gitsync_changes *r
     cleanup_mentions struct mentions moved = { 0 }, gone = { 0 };
     cleanup_strv struct strv taken = { 0 };
 
-    refs_list_taken(helper, &taken);
+    refs_list_taken(helper, false, &taken);
     PATHMAP_FOREACH(const struct git_change, change, &helper->wanted.refs) {
         const char *why = obstacle_to(helper, change, &taken);
 

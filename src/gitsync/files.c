@@ -262,9 +262,14 @@ int file_save(struct git_helper *helper, const char *name, const void *bytes, si
                  : 0;
 }
 
+bool file_has_expired(const struct git_helper *helper, const struct stat *st)
+{
+    return difftime(time(NULL), st->st_mtime) >
+           strtod(helper_field(helper, FIELD_MAX_DAYS), NULL) * 24 * 3600;
+}
+
 void file_expire(const struct git_helper *helper, int dir, const char *path)
 {
-    double max_seconds = strtod(helper_field(helper, FIELD_MAX_DAYS), NULL) * 24 * 3600;
     cleanup_fd int fd = open_beneath(dir, path, O_PATH | O_DIRECTORY, 0);
     cleanup_strv struct strv names = { 0 };
 
@@ -276,7 +281,7 @@ void file_expire(const struct git_helper *helper, int dir, const char *path)
 
         if (status_beneath(fd, name, &st) == 0 && S_ISDIR(st.st_mode))
             file_expire(helper, dir, child);
-        if (difftime(time(NULL), st.st_mtime) > max_seconds)
+        if (file_has_expired(helper, &st))
             unlinkat(fd, name, S_ISDIR(st.st_mode) ? AT_REMOVEDIR : 0);
     }
 }

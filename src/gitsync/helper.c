@@ -16,6 +16,7 @@
 #include <sys/syscall.h>
 
 #define STAMPS "stamps"
+#define POSTPONED "postponed" /* the stamps beneath it name runs */
 #define SAVED_RULES "rules"
 #define MAX_RULE_SETS 1000
 #define CPU_SECONDS 600
@@ -232,25 +233,45 @@ static void report_refusals(struct git_helper *helper)
     }
 }
 
+/* What a lock put off is still the work of the runs that did it, whenever it is made. */
+static void note_postponed(struct git_helper *helper, bool is_postponed)
+{
+    STRV_FOREACH(id, &helper->users.runs) {
+        cleanup_free char *key = path_join(POSTPONED, id);
+
+        stamp_set(helper, key, is_postponed || stamp_get(helper, key));
+    }
+    PATHMAP_FOREACH(uint64_t, stamp, &helper->stamps) {
+        const char *id = path_within(pathmap_path(stamp), POSTPONED);
+
+        if (!id || !*stamp)
+            continue;
+        if (!strv_contains(&helper->users.runs, id))
+            gitsync_record_add(helper->state, id, &helper->made);
+        gitsync_record_set_postponed(helper->state, id, is_postponed);
+        *stamp = is_postponed;
+    }
+}
+
 /* Between runs there is nothing to undo, and the view's next run gets the report. */
-static void leave_records(struct git_helper *helper, const struct strv *ids)
+static void leave_records(struct git_helper *helper, const struct strv *ids, bool is_postponed)
 {
     const char *head = git_refs_get(&helper->real.refs, "HEAD");
     bool has_changes = helper->made.refs.count || helper->made.index.count;
 
     report_moves(helper);
     report_refusals(helper);
-    /* An undo must find HEAD where it was, if it is to move its branch or the index. If it is to
-     * switch back, it must find that branch so. */
+    /* An undo must find HEAD and its branch where they were, if it is to move either or the index.
+     */
     if (!pathmap_find(&helper->made.refs, "HEAD") &&
         (helper->made.index.count || pathmap_find(&helper->made.refs, head ?: "")))
         git_changes_put(&helper->made.refs, "HEAD", head, head);
-    else if (pathmap_find(&helper->made.refs, "HEAD") && git_ref_target(head) &&
-             !pathmap_find(&helper->made.refs, head))
+    if (pathmap_find(&helper->made.refs, "HEAD") && git_ref_target(head) &&
+        !pathmap_find(&helper->made.refs, head))
         git_changes_put(&helper->made.refs, head, git_refs_get(&helper->real.refs, head),
                         git_refs_get(&helper->real.refs, head));
     STRV_FOREACH(id, ids) {
-        int r = has_changes && helper_field(helper, FIELD_KEEPS_RECORDS)
+        int r = (has_changes || is_postponed) && helper_field(helper, FIELD_KEEPS_RECORDS)
                     ? gitsync_record_add(helper->state, id, &helper->made)
                     : 1;
 
@@ -259,6 +280,8 @@ static void leave_records(struct git_helper *helper, const struct strv *ids)
             helper_warn(helper, "What this did in git cannot be undone: %s.", strerror(-r));
         gitsync_report_add(helper->state, id, &helper->report);
     }
+    if (helper->verb == GITSYNC_SYNC && helper_field(helper, FIELD_KEEPS_RECORDS))
+        note_postponed(helper, is_postponed);
     if (!ids->len)
         gitsync_report_add(helper->state, helper_field(helper, FIELD_VIEW), &helper->report);
 }
@@ -287,13 +310,15 @@ static int serve(struct git_helper *helper)
     r = sync_run(helper);
     if (helper->verb == GITSYNC_CHECK_UNDO)
         return r;
-    if (r == -EAGAIN && !entry && (helper->wanted.refs.count || helper->wanted.index.count) &&
-        helper->verb == GITSYNC_SYNC)
+
+    bool is_postponed = r == -EAGAIN && !entry && helper->verb == GITSYNC_SYNC &&
+                        (helper->wanted.refs.count || helper->wanted.index.count);
+    if (is_postponed)
         helper_warn(helper,
                     "Changes in git have not reached the user's repository yet, as %s. The next "
                     "call tries again.",
                     helper->err.text);
-    leave_records(helper, &ids);
+    leave_records(helper, &ids, is_postponed);
 
     struct error cause = helper->err;
     int saved = save_stamps(helper);

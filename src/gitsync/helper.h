@@ -22,9 +22,6 @@
 #define MASKS_CONFIG "config.masks" /* the private settings include it */
 #define HELPER_MAX_TEXT_BYTES (64 * MIB)
 
-/* The person's operations, by the run that went on with each. */
-#define TAKEN_OVER GITSYNC_OWN_DIR "/operations"
-
 struct git_side {
     struct git_ref_files files;
     struct git_refs refs;
@@ -139,7 +136,10 @@ int file_move(struct git_helper *helper, const char *from, const char *to);
 /* Replaces a file in the view's directory. */
 int file_save(struct git_helper *helper, const char *name, const void *bytes, size_t len);
 
-/* Removes what is older than the profile's days, at any depth. */
+/* Whether it is older than the profile's days. */
+bool file_has_expired(const struct git_helper *helper, const struct stat *st);
+
+/* Removes what is, at any depth. */
 void file_expire(const struct git_helper *helper, int dir, const char *path);
 
 uint64_t stamp_get(const struct git_helper *helper, const char *key);
@@ -202,6 +202,10 @@ bool path_is_hidden(const struct git_helper *helper, const char *path);
 
 /* Returns whether they have changed. */
 bool masks_choose(struct git_helper *helper, const struct git_index *index);
+
+/* The real index's --skip-worktree files. A sparse checkout would clear that flag unless it left
+ * them out too. */
+int masks_note_skipped(struct git_helper *helper);
 int masks_write(struct git_helper *helper);
 
 /* objects.c */
@@ -271,7 +275,7 @@ int refs_write_keeps(struct git_helper *helper);
 void refs_expire(struct git_helper *helper);
 
 /* Adds the branches that other worktrees have checked out, or are rebasing. */
-void refs_list_taken(const struct git_helper *helper, struct strv *names);
+void refs_list_taken(const struct git_helper *helper, bool with_own, struct strv *names);
 
 /* carry.c */
 
@@ -296,6 +300,7 @@ void mirror_follow_state(struct git_helper *helper, bool has_new_head);
 
 /* Puts back the operation of the person's that a run has gone on with. */
 void mirror_give_back(struct git_helper *helper, const char *id);
+void mirror_expire(const struct git_helper *helper);
 void mirror_copy(struct git_helper *helper, const char *path);
 
 /* Whether code has changed its copy of a file, by its path in the common directory. */

@@ -5,6 +5,7 @@
 #include "base/hash.h"
 
 #define STAMP_DIR "masks"
+#define SKIPPED "skipped"
 #define SPARSE_SETTINGS                                                                            \
     "[core]\n\tsparseCheckout = true\n\tsparseCheckoutCone = false\n"                              \
     "[sparse]\n\texpectFilesOutsideOfPatterns = true\n"
@@ -106,6 +107,20 @@ static void add_line(struct buf *text, const char *sign, const char *path, const
     buf_printf(text, "%s\n", end);
 }
 
+int masks_note_skipped(struct git_helper *helper)
+{
+    cleanup_buf struct buf patterns = { 0 };
+    struct git_index_reader reader;
+
+    for (git_index_begin(&reader, &helper->real.index); reader.fields && !helper->real_is_sparse;
+         git_index_advance(&reader))
+        if (git_index_flags(&reader) & GIT_SKIP_WORKTREE)
+            add_line(&patterns, "!", reader.path, "");
+    return patterns.len || file_stamp(helper->view, SKIPPED)
+               ? file_save(helper, SKIPPED, patterns.data, patterns.len)
+               : 0;
+}
+
 /* `out` and `in` begin a line that leaves a path out, and one that lets it in. */
 static void add_outside(struct buf *text, const char *dir, const char *out, const char *in)
 {
@@ -153,6 +168,8 @@ int masks_write(struct git_helper *helper)
         buf_add_str(&patterns, "/*\n");
     if (!helper->real_is_sparse)
         add_outside(&patterns, helper->prefix, "!", "");
+    if (has_masks)
+        read_file(helper->view, SKIPPED, HELPER_MAX_TEXT_BYTES, &patterns);
 
     /* `git add -A` would take a hidden file for an empty one, and `git stash -u` would stop halfway
      * at any that it cannot remove. */

@@ -10,6 +10,9 @@
 #define MAX_PATH_LEN 512
 #define MAX_MESSAGE_BYTES MIB
 
+/* The person's operations, by the run that went on with each. */
+#define TAKEN_OVER GITSYNC_OWN_DIR "/operations"
+
 /* The state of an unfinished operation, in a worktree's own directory. Those that name one come
  * first. */
 static const struct {
@@ -203,6 +206,31 @@ static char *aside_path(const char *id, const char *name)
     return xasprintf(TAKEN_OVER "/%s/%s", id, path_name(name));
 }
 
+static void set_aside(struct git_helper *helper, const char *path)
+{
+    cleanup_free char *key = key_for("real", path);
+    cleanup_free char *aside =
+        aside_path(helper->users.runs.len ? helper->users.runs.items[0] : "job", path);
+
+    file_remove(&helper->real, aside);
+    file_move(helper, path, aside);
+    stamp_set(helper, key, 0);
+}
+
+void mirror_expire(const struct git_helper *helper)
+{
+    cleanup_fd int dir =
+        open_beneath(helper->real.files.common, TAKEN_OVER, O_PATH | O_DIRECTORY, 0);
+    cleanup_strv struct strv ids = { 0 };
+    struct stat st;
+
+    /* Each goes whole, since its files may be far older than the run. */
+    list_beneath(dir, "", MAX_NAMES, &ids);
+    STRV_FOREACH(id, &ids)
+        if (status_beneath(dir, id, &st) == 0 && file_has_expired(helper, &st))
+            path_remove_tree(dir, id);
+}
+
 /* Once code has gone on with the person's operation, their record of it would repeat its steps. */
 static void take_over(struct git_helper *helper)
 {
@@ -210,17 +238,11 @@ static void take_over(struct git_helper *helper)
 
     ARRAY_FOREACH(file, operation_files) {
         cleanup_free char *path = path_join(helper->real.files.own, file->name);
-        cleanup_free char *key = key_for("real", path);
-        cleanup_free char *aside =
-            aside_path(helper->users.runs.len ? helper->users.runs.items[0] : "job", file->name);
         bool is_stale = is_superseded(helper, path);
 
         operation = operation ?: is_stale ? file->operation : NULL;
-        if (operation || is_stale) {
-            file_remove(&helper->real, aside);
-            file_move(helper, path, aside);
-            stamp_set(helper, key, 0);
-        }
+        if (operation || is_stale)
+            set_aside(helper, path);
     }
     if (operation)
         helper_warn(helper,
@@ -250,9 +272,12 @@ void mirror_give_back(struct git_helper *helper, const char *id)
     }
     ARRAY_FOREACH(name, message_files) {
         cleanup_free char *path = path_join(helper->real.files.own, *name);
+        cleanup_free char *aside = aside_path(id, *name);
 
         if (has_ended_operation(helper))
             file_remove(&helper->real, path);
+        if (!file_stamp(helper->real.files.common, path))
+            file_move(helper, aside, path);
     }
 }
 
@@ -273,7 +298,11 @@ static void follow_messages(struct git_helper *helper, bool has_new_head)
         cleanup_buf struct buf text = { 0 };
 
         int r = read_file_beneath(helper->private.files.common, path, MAX_MESSAGE_BYTES, &text);
-        if (helper->verb == GITSYNC_SYNC && !has_new_head && mirror_is_changed(helper, path))
+        bool goes_back = helper->verb == GITSYNC_SYNC && !has_new_head;
+
+        if (goes_back && r < 0 && is_superseded(helper, path))
+            set_aside(helper, path);
+        else if (goes_back && mirror_is_changed(helper, path))
             write_back(helper, path, r == 0 ? &text : NULL);
         follow(helper, "", path, has_new_head);
         note_private(helper, path);

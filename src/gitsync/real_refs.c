@@ -251,11 +251,13 @@ static void add_taken(const struct git_helper *helper, const char *dir, struct s
     }
 }
 
-void refs_list_taken(const struct git_helper *helper, struct strv *names)
+void refs_list_taken(const struct git_helper *helper, bool with_own, struct strv *names)
 {
     const struct git_ref_files *files = &helper->real.files;
     cleanup_strv struct strv worktrees = { 0 };
 
+    if (with_own)
+        add_taken(helper, files->own, names);
     /* A bare repository has a HEAD too, but no index. */
     if (*files->own && file_stamp(files->common, "index"))
         add_taken(helper, "", names);

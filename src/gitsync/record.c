@@ -10,6 +10,7 @@
 #define MAX_REPORT_BYTES (256 * KIB)
 #define MAX_MOVES 100
 #define SHORT_ID_LEN 12
+#define POSTPONED_PATH GITSYNC_RECORDS "/%s.postponed"
 
 /* Both are lists of items of three NUL-terminated words, the first of which begins with one of
  * these. */
@@ -98,6 +99,25 @@ int gitsync_record_read(int state, const char *id, struct gitsync_changes *chang
         merge_change(*words[0] == ITEM_REF ? &changes->refs : &changes->index, words,
                      *words[0] == ITEM_REF);
     return r;
+}
+
+void gitsync_record_set_postponed(int state, const char *id, bool is_postponed)
+{
+    cleanup_free char *path = xasprintf(POSTPONED_PATH, id);
+
+    if (!is_postponed) {
+        unlinkat(state, path, 0);
+        return;
+    }
+    mkdirat(state, GITSYNC_RECORDS, 0700);
+    mknodat(state, path, S_IFREG | 0600, 0);
+}
+
+bool gitsync_record_is_postponed(int state, const char *id)
+{
+    cleanup_free char *path = xasprintf(POSTPONED_PATH, id);
+
+    return faccessat(state, path, F_OK, 0) == 0;
 }
 
 void gitsync_report_add(int state, const char *id, const struct gitsync_report *report)

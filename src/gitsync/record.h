@@ -16,6 +16,10 @@ void gitsync_changes_done(struct gitsync_changes *changes);
 int gitsync_record_add(int state, const char *id, const struct gitsync_changes *changes);
 int gitsync_record_read(int state, const char *id, struct gitsync_changes *changes);
 
+/* Whether more of its changes are still to be made, and so to be recorded. */
+void gitsync_record_set_postponed(int state, const char *id, bool is_postponed);
+bool gitsync_record_is_postponed(int state, const char *id);
+
 /* Zeroed is empty. */
 struct gitsync_report {
     struct pathmap moves; /* of struct git_change, with an object's name for each value */

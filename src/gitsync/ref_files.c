@@ -105,6 +105,19 @@ static void remove_empty_parents(int root, const char *path, size_t fixed)
         remove_empty_parents(root, dir, fixed);
 }
 
+/* A branch may be deleted again after an undo, and the log that is there has its past. */
+static int move_log(struct git_helper *helper, const char *from, const char *to)
+{
+    cleanup_buf struct buf text = { 0 };
+
+    if (!file_stamp(helper->real.files.common, to))
+        return file_move(helper, from, to);
+
+    cleanup_fd int fd = file_open_real(helper, to, O_WRONLY | O_APPEND);
+    int r = read_file_beneath(helper->real.files.common, from, HELPER_MAX_TEXT_BYTES, &text);
+    return r ?: write_all(fd, text.data, text.len);
+}
+
 /* The log of a ref that is removed goes to `heir`, if there is one. */
 static void update_logs(struct git_helper *helper, const struct git_change *change,
                         const char *heir)
@@ -119,8 +132,9 @@ static void update_logs(struct git_helper *helper, const struct git_change *chan
         ref_files_log(helper, "HEAD", change->old, change->new, helper->message);
     if (change->new)
         return;
-    if (!heir || file_move(helper, log, moved) < 0)
-        file_remove(&helper->real, log);
+    if (heir)
+        move_log(helper, log, moved);
+    file_remove(&helper->real, log);
     remove_empty_parents(helper->real.files.common, log, FIXED_DEPTH + 1);
 }
 

@@ -196,7 +196,8 @@ static int follow_index(struct git_helper *helper, bool must_write, bool has_sta
 
     must_write |= helper->has_refused_index || helper->has_new_masks ||
                   file_stamp(real->files.common, path) != stamp_get(helper, "real/index");
-    if ((have_guards_changed(helper) || must_write) && (r = index_read(helper, real)) == 0)
+    if ((have_guards_changed(helper) || must_write) &&
+        (r = index_read(helper, real) ?: masks_note_skipped(helper)) == 0)
         must_write |= masks_choose(helper, &real->index);
     r = r ?: masks_write(helper) ?: must_write ? index_show(helper, real) : 0;
     if (r == 0 && (must_write || has_staged))
@@ -261,7 +262,7 @@ static void expire(struct git_helper *helper)
     file_expire(helper, helper->state, GITSYNC_REPORTS);
     if (!helper->users.are_busy && !mirror_operation(helper))
         tidy_expire_objects(helper);
-    file_expire(helper, helper->real.files.common, TAKEN_OVER);
+    mirror_expire(helper);
     refs_expire(helper);
 }
 

@@ -173,7 +173,8 @@ int work_load_run(struct work *work)
                  "counts as the run's.");
 
     work_git_load(work);
-    if (!work->request->path && (work->git.refs.count || work->git.index.count))
+    if (!work->request->path &&
+        (work->git.refs.count || work->git.index.count || work->git_is_postponed))
         return 0;
     PATHMAP_FOREACH(const struct delta, delta, &work->deltas) {
         if (work_selects(work, pathmap_path(delta)))

@@ -17,6 +17,7 @@ struct work {
     const struct entry *entry;  /* in the answer */
     struct pathmap deltas;      /* the entry's */
     struct gitsync_changes git; /* the same */
+    bool git_is_postponed;
     struct transaction transaction;
     enum gitsync_verb git_verb; /* that is to follow it, or 0 */
 };

@@ -15,6 +15,7 @@ void work_git_load(struct work *work)
     cleanup_fd int state = open_state(work);
 
     gitsync_record_read(state, work->entry->name, &work->git);
+    work->git_is_postponed = gitsync_record_is_postponed(state, work->entry->name);
 }
 
 void work_git_describe(struct work *work, const char *words, const struct gitsync_changes *changes)
@@ -49,6 +50,11 @@ static int ask(struct work *work, enum gitsync_verb verb, const char *id)
 
 int work_git_check_undo(struct work *work)
 {
+    if (!work->request->path && work->git_is_postponed)
+        return fail(work->err, -EAGAIN,
+                    "the run's changes in git have not reached the repository yet. Once no lock "
+                    "of git's is in the way, run any code, and then undo it. Its files alone can "
+                    "be undone now, by `path`");
     if (work->request->path || (!work->git.refs.count && !work->git.index.count))
         return 0;
 

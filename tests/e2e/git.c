@@ -339,3 +339,33 @@ Test(git, a_repository_that_code_makes_goes_on_working)
     in_sandbox(client, "echo 3 >a.txt; git commit -qam third");
     expect_on_host(LOG "; " STATUS, "third\nsecond\nfirst\n");
 }
+
+Test(git, a_file_that_the_person_has_git_skip_is_skipped_beside_a_protected_one)
+{
+    put_file(in_workspace(".vscode/settings.json"), "{}");
+    struct client *client = serve_repository();
+
+    on_host("git update-index --skip-worktree a.txt; echo local >a.txt");
+    in_sandbox(client, "git reset -q --hard; echo c >b.txt; git commit -qam second");
+    expect_on_host("cat a.txt; git show HEAD:a.txt; git ls-files -t a.txt", "local\na\nS a.txt\n");
+
+    on_host("git update-index --no-skip-worktree a.txt");
+    in_sandbox(client, "git commit -qam third");
+    expect_on_host("git show HEAD:a.txt", "local\n");
+}
+
+Test(git, a_branch_that_the_person_has_begun_to_rebase_meanwhile_stays)
+{
+    make_repository("");
+    on_host("git commit -qm second --allow-empty");
+    struct client *client = serve();
+    int id = start_sh(client, "git commit -qm mine --allow-empty; touch made;"
+                              "until [ -e go ]; do sleep 0.02; done");
+
+    cr_assert(eventually(exists(in_workspace("made"))));
+    on_host("GIT_SEQUENCE_EDITOR='sed -i s/^pick/edit/' git rebase -qi HEAD~ 2>&1;"
+            "git commit -q --amend --allow-empty -m theirs; touch go");
+    expect_notice(await_reply(client, id), "refs/heads/main");
+    expect_on_host("git rebase --continue >/dev/null 2>&1; git log --format=%s main",
+                   "theirs\nfirst\n");
+}

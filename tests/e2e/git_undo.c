@@ -161,3 +161,68 @@ Test(git_undo, applying_a_branch_overwrites_no_commit_of_the_persons)
     expect_on_host(LOG "; " STATUS "; git for-each-ref --format='%(subject)' refs/codecell",
                    "theirs\nfirst\n M a.txt\nmine\n");
 }
+
+Test(git_undo, waits_for_changes_that_a_lock_put_off_and_then_takes_them_back)
+{
+    struct client *client = serve_busy_repository();
+    const char *before = run_on_host(GIT_STATE);
+
+    on_host("touch .git/index.lock");
+    const char *run = run_of(sh(client, "git reset -q --hard HEAD~"));
+    on_host("rm .git/index.lock");
+    expect_refusal(undo(client, run), "have not reached");
+    expect_ok(sh(client, "true"));
+    expect_on_host(LOG, "first\n");
+    expect_ok(undo(client, run));
+    expect_on_host(GIT_STATE, before);
+}
+
+Test(git_undo, does_not_switch_to_a_branch_whose_name_is_taken)
+{
+    make_repository("");
+    on_host("git switch -qc feat; echo feat >a.txt; git commit -qam feat");
+    struct client *client = serve();
+    const char *run = run_of(in_sandbox(client, "git switch -q main; git branch -D feat"));
+
+    on_host("git branch feat/x");
+    expect_refusal(undo(client, run), "refs/heads/feat");
+    expect_on_host("git status -sb", "## main\n");
+}
+
+Test(git_undo, does_not_unstage_what_the_person_has_committed_since)
+{
+    struct client *client = serve_repository();
+
+    put("a.txt", "new");
+    const char *run = run_of(in_sandbox(client, "git add a.txt"));
+    on_host("git commit -qm second");
+    expect_refusal(undo(client, run), "have moved since");
+    expect_on_host(STATUS, "");
+}
+
+Test(git_undo, a_branch_deleted_twice_keeps_its_whole_reflog)
+{
+    struct client *client = serve_busy_repository();
+
+    expect_ok(undo(client, run_of(in_sandbox(client, "git branch -D side"))));
+    in_sandbox(client, "git branch -D side");
+    expect_on_host("cat .git/logs/refs/codecell/*/heads-side-* | grep -c 'commit: side'", "1\n");
+}
+
+Test(git_undo, gives_back_an_old_rebase_and_the_message_of_a_merge)
+{
+    struct client *client = serve_busy_repository();
+
+    on_host("git stash -q; ! git merge side; echo mine >.git/MERGE_MSG");
+    expect_ok(undo(client, run_of(in_sandbox(client, "git merge --abort"))));
+    expect_file(".git/MERGE_MSG", "mine\n");
+
+    on_host("git merge --abort; ! git rebase side 2>&1;"
+            "find .git/rebase-merge -exec touch -d '400 days ago' {} +");
+    const char *run = run_of(in_sandbox(client, "git rebase --abort"));
+    shut_down(client);
+    client = serve();
+    expect_ok(sh(client, "true"));
+    expect_ok(undo(client, run));
+    expect_on_host("git rebase --abort; git status -sb", "## main\n");
+}
