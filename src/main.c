@@ -17,6 +17,7 @@
 #include "sandbox/sockets.h"
 
 #include <stdio.h>
+#include <sys/stat.h>
 
 static const struct subcommand {
     const char *name;
@@ -71,6 +72,18 @@ static void refuse_command(const char *word)
                 near ? "?" : "");
 }
 
+/* A reader that has gone, as `head` does, wanted no more. */
+static int check_output(int status)
+{
+    struct stat st;
+
+    if ((fflush(stdout) == 0 && !ferror(stdout)) || fstat(STDOUT_FILENO, &st) < 0 ||
+        S_ISFIFO(st.st_mode) || S_ISSOCK(st.st_mode))
+        return status;
+    log_error("cannot write the output. Is its disk full?");
+    return status ?: EXIT_UNABLE;
+}
+
 int main(int argc, char **argv)
 {
     const char *word = argc > 1 ? argv[1] : "-";
@@ -78,7 +91,7 @@ int main(int argc, char **argv)
     fill_standard_descriptors();
     ARRAY_FOREACH(command, commands)
         if (streq(word, command->name))
-            return command->main(argc - 1, argv + 1);
+            return check_output(command->main(argc - 1, argv + 1));
 
     if (streq(word, "--version") || streq(word, "-V"))
         puts("codecell " CODECELL_VERSION);

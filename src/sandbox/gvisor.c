@@ -108,7 +108,7 @@ static int adapt(struct plan *plan, const struct plan_inputs *inputs, struct err
     plan_add_mount(plan, MOUNT_TEXT, "/etc/ld.so.preload", PRELOAD "\n")->outer = etc;
 
     /* The proxy listens in bubblewrap's network namespace, which only host sockets can reach. */
-    strv_add(&plan->command, GUEST_BINARY, "__runtime", "gvisor", RUNSC, "--rootless",
+    strv_add(&plan->command, GUEST_BINARY, "__runtime", "gvisor", (RUNSC), "--rootless",
              "--ignore-cgroups", "--overlay2=none", ("--root=" STATE),
              profile_has_network(inputs->profile) ? "--network=host" : "--network=none", "run",
              ("--bundle=" GVISOR_BUNDLE), "codecell");

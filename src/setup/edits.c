@@ -43,17 +43,31 @@ int settings_file_check_writable(const struct settings_file *file, struct error 
     return fail_errno(err, "cannot write %s", file->path);
 }
 
+int settings_file_check_unchanged(const struct settings_file *file, struct error *err)
+{
+    cleanup_buf struct buf now = { 0 };
+
+    if (streq(buf_str(&file->text), buf_str(&file->original)))
+        return 0;
+    read_file(AT_FDCWD, file->path, SETTINGS_MAX_BYTES, &now);
+    return streq(buf_str(&now), buf_str(&file->original))
+               ? 0
+               : fail(err, -EAGAIN, "%s changed meanwhile. Close the client, and try again",
+                      file->path);
+}
+
 /* Through a symlink, since settings are often kept in a repository of their own. */
-int settings_file_save(const struct settings_file *file, mode_t new_mode, struct error *err)
+int settings_file_save(const struct settings_file *file, const char *project, struct error *err)
 {
     cleanup_free char *dir = path_parent(file->path), *real = realpath(file->path, NULL);
-    struct stat st = { .st_mode = new_mode };
+    struct stat st = { .st_mode = project ? 0644 : 0600 };
     int r = 0;
 
     if (file->was_ours && is_empty(&file->text) &&
         (lstat(file->path, &st) || S_ISREG(st.st_mode))) {
         unlink(file->path);
-        rmdir(dir);
+        if (!streq(dir, project ?: path_home()))
+            rmdir(dir);
     } else if (!streq(buf_str(&file->text), buf_str(&file->original))) {
         r = !real ? path_make_dirs(dir) : stat(real, &st) < 0 ? -errno : 0;
         r = r
@@ -126,11 +140,26 @@ static void add_items(struct settings_file *file, const struct strv *keys, const
         set(file, keys, old, list, edits);
 }
 
-static bool denies_all(const struct settings_file *file)
+/* Of opencode's permissions, in which a word stands for {"*": word}. */
+static bool denies_bash(const struct settings_file *file)
 {
     cleanup_json cJSON *tree = settings_file_get(file, &(struct strv){ 0 });
+    const cJSON *all = json_get(tree, "permission"), *rules = json_get(all, "bash") ?: all;
 
-    return streq(json_get_string(json_get(tree, "permission"), "*") ?: "", "deny");
+    return streq(cJSON_GetStringValue(json_get(rules, "*") ?: rules) ?: "", "deny");
+}
+
+/* The user may have changed a text of ours, or added to it. */
+static void add_text(struct settings_file *file, const struct strv *keys, const cJSON *old,
+                     const char *wanted, cJSON *edits)
+{
+    const char *text = buf_str(&file->text);
+    cleanup_free char *both =
+        xasprintf("%s%s%s", text, *text && !ends_with(text, "\n") ? "\n" : "", wanted);
+    cleanup_json cJSON *value = cJSON_CreateString(both);
+
+    if (!strstr(text, wanted))
+        set(file, keys, old, value, edits);
 }
 
 static int apply_at(struct settings_file *file, const struct strv *keys, const cJSON *wanted,
@@ -144,14 +173,14 @@ static int apply_at(struct settings_file *file, const struct strv *keys, const c
     int r = 0;
 
     if (!is_list && !cJSON_IsObject(wanted)) {
-        /* The user may have added to a text of ours. */
-        if (keys->len ? !cJSON_Compare(old, wanted, true)
-                      : !strstr(buf_str(&file->text), wanted->valuestring))
+        if (!keys->len)
+            add_text(file, keys, old, wanted->valuestring, edits);
+        else if (!cJSON_Compare(old, wanted, true) && !(old && file->keeps_values))
             set(file, keys, old, wanted, edits);
         return 0;
     }
-    /* In opencode's permissions a word stands for {"*": word}. What is denied needs no rule. */
-    if (streq(name, "bash") && (old ? streq(rule, "deny") : denies_all(file)))
+    /* What is denied needs no rule. */
+    if (streq(name, "bash") && denies_bash(file))
         return 0;
     if (streq(rule, "allow") || streq(rule, "ask") || streq(rule, "deny")) {
         cJSON_AddStringToObject(table, "*", rule);
@@ -187,7 +216,18 @@ int edits_apply(struct settings_file *file, const cJSON *wanted, cJSON *edits, s
     return apply_at(file, &top, wanted, edits, err);
 }
 
-bool edits_undo(struct settings_file *file, const cJSON *edit)
+/* Whether a JSON object or list that parses as empty has a comment in it. */
+static bool holds_comment(const struct settings_file *file, const struct strv *keys,
+                          const cJSON *value)
+{
+    bool is_bare =
+        file->format->append && (cJSON_IsObject(value) || cJSON_IsArray(value)) && !value->child;
+    cleanup_free char *spelt = is_bare ? file->format->spelling(&file->text, keys) : NULL;
+
+    return spelt && strchr(spelt, '/');
+}
+
+bool edits_undo(struct settings_file *file, const cJSON *edit, bool takes_comments)
 {
     const char *item = json_get_string(edit, "item"), *was = json_get_string(edit, "was");
     const cJSON *value = json_get(edit, "value");
@@ -197,6 +237,8 @@ bool edits_undo(struct settings_file *file, const cJSON *edit)
     cleanup_json cJSON *now = settings_file_get(file, &keys);
     file->was_ours |= !item && !value;
     if (item ? !json_find_item(now, item) : !cJSON_Compare(now, value, true))
+        return false;
+    if (!item && !takes_comments && holds_comment(file, &keys, now))
         return false;
     if (was)
         file->format->set(&file->text, &keys, was);
@@ -233,4 +275,16 @@ void edits_describe(const cJSON *edit, bool is_undone, struct buf *out)
     if (*was)
         buf_printf(out, ", %s %s", is_undone ? "back to" : "in place of", was);
     buf_add_char(out, '\n');
+}
+
+void edits_describe_lost(const cJSON *edit, struct buf *out)
+{
+    cleanup_free char *was = utf8_printable(json_get_string(edit, "was") ?: ""), *place = NULL;
+    cleanup_strv struct strv keys = { 0 };
+
+    json_get_strings(json_get(edit, "keys"), &keys);
+    place = strv_join(&keys, ".");
+    if (*was)
+        buf_printf(out, "%s has changed since setup, so this was not put back: %s%s%s\n",
+                   json_get_string(edit, "file"), place, keys.len ? " = " : "", was);
 }

@@ -62,7 +62,9 @@ static int save_files(const struct setup *setup, const struct settings_files *fi
     int r = 0;
 
     for (size_t i = 0; i < files->paths.len && r == 0; i++)
-        r = settings_file_save(&files->items[i], setup->project ? 0644 : 0600, err);
+        r = settings_file_check_unchanged(&files->items[i], err);
+    for (size_t i = 0; i < files->paths.len && r == 0; i++)
+        r = settings_file_save(&files->items[i], setup->project, err);
     return r;
 }
 
@@ -92,7 +94,10 @@ static int apply_changes(const struct setup *setup, struct settings_files *files
 
         cleanup_json cJSON *wanted = client_wanted(setup->client, change, setup->values);
         struct settings_file *file = open_file(files, path, err);
-        if (!file || edits_apply(file, wanted, edits, err) < 0)
+        if (!file)
+            return -EINVAL;
+        file->keeps_values = json_get(change, "is_private");
+        if (edits_apply(file, wanted, edits, err) < 0)
             return -EINVAL;
     }
     return 0;
@@ -145,9 +150,11 @@ bool setup_has_shell_off(const struct setup *setup)
 static char *record_path(const struct setup *setup)
 {
     cleanup_free char *state_dir = path_state_dir();
+    cleanup_free char *file = file_of(setup, json_get(setup->client, "changes")->child);
+    cleanup_free char *settings_dir = path_parent(file);
 
-    return xasprintf("%s/setup/%s-%s.json", state_dir, json_get_string(setup->client, "name"),
-                     setup->project ? hash_name(setup->project).text : "user");
+    return xasprintf("%s/setup/%s-%s%s.json", state_dir, json_get_string(setup->client, "name"),
+                     setup->project ? "" : "user-", hash_name(setup->project ?: settings_dir).text);
 }
 
 /* With no edits if there is none. */
@@ -278,8 +285,10 @@ static int undo_edits(const struct setup *setup, struct settings_files *files, c
         cJSON *rest = makes_entry(setup, edit) ? settings_file_get(file, &keys) : NULL;
         if (rest)
             cJSON_ReplaceItemInObjectCaseSensitive(edit, "value", rest);
-        if (edits_undo(file, edit))
+        if (edits_undo(file, edit, rest))
             report_edit(report, edit, true, &reported);
+        else
+            edits_describe_lost(edit, report);
     }
     return 0;
 }

@@ -214,3 +214,11 @@ Test(command_line, mounts_that_could_not_do_as_they_say_are_refused)
                       "true"),
                    "at odds");
 }
+
+Test(command_line, output_that_cannot_be_written_is_a_failure)
+{
+    in_project("env -i PATH=/usr/bin:/bin HOME='%s' '%s' run -c 'print(1)' >/dev/full 2>../said; "
+               "test $? = 125",
+               in_home(""), codecell_path());
+    expect_contains(get_file(scratch_path("said")), "cannot write the output");
+}

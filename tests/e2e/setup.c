@@ -317,3 +317,49 @@ Test(setup, root_keeps_a_files_owner_and_others_write_all_or_nothing)
         cr_expect_not(exists(in_home(".claude.json")));
     }
 }
+
+Test(setup, removal_keeps_comments_and_the_project_and_prints_what_it_cannot_put_back)
+{
+    expect_setup("claude", "--project");
+    expect_setup("claude", "--project", "--remove");
+    host_shell("test -d '%s/my project'", scratch_dir());
+
+    expect_setup("vscode", "--project");
+    in_project("sed -i 's|\"servers\": {|& /* mine */|' .vscode/mcp.json");
+    expect_setup("vscode", "--project", "--remove");
+    expect_contains(get_file(in_workspace(".vscode/mcp.json")) ?: "", "/* mine */");
+
+    put_file(in_home(OPENCODE), "{\"permission\": {\"bash\": {\"git push*\": \"deny\"}}}");
+    expect_setup("opencode", "--exclusive");
+    host_shell("mv '%1$s' '%1$sc'", in_home(OPENCODE));
+    expect_contains(expect_setup("opencode", "--remove"), "{\"git push*\": \"deny\"}");
+}
+
+Test(setup, running_it_again_loosens_nothing_that_the_person_has_tightened)
+{
+    const char *rules = ".codex/rules/codecell.rules";
+
+    expect_setup("codex");
+    host_shell("sed -i s/prompt/forbidden/ '%s' && sed -i 's/\"approve\"/\"prompt\"/' '%s'",
+               in_home(rules), in_home(CODEX));
+    expect_setup("codex");
+    expect_contains(settings(rules), "forbidden");
+    expect_contains(settings(CODEX), "\"prompt\"");
+
+    put_file(in_home(OPENCODE), "{\"permission\": {\"bash\": {\"*\": \"deny\"}}}");
+    expect_setup("opencode");
+    expect_lacks(settings(OPENCODE), "ask");
+}
+
+Test(setup, each_directory_of_settings_is_removed_from_alone)
+{
+    const char *setup =
+        fmt("env -i PATH=/usr/bin:/bin HOME='%s' CLAUDE_CONFIG_DIR=\"$PWD/$dir\" '%s' setup claude",
+            in_home(""), codecell_path());
+
+    in_project(
+        "for dir in work own; do %1$s --exclusive >/dev/null; done; %1$s --remove >/dev/null",
+        setup);
+    expect_contains(get_file(in_workspace("work/settings.json")) ?: "", "\"Bash\"");
+    expect_no_file("own/settings.json");
+}
