@@ -1,9 +1,12 @@
 #include "branch/overlay.h"
 
 #include "base/beneath.h"
+#include "base/path.h"
 
 #include <sys/wait.h>
 #include <sys/xattr.h>
+
+#define OPAQUE "user.overlay.opaque"
 
 int overlay_mount(const struct branch_dir *dir, const char *root, const struct identity *identity,
                   struct error *err)
@@ -49,5 +52,15 @@ bool overlay_is_opaque(int files, const char *path)
     cleanup_fd int dir = open_beneath(files, path, O_RDONLY | O_DIRECTORY, 0);
     char value;
 
-    return dir >= 0 && fgetxattr(dir, "user.overlay.opaque", &value, 1) == 1 && value == 'y';
+    return dir >= 0 && fgetxattr(dir, OPAQUE, &value, 1) == 1 && value == 'y';
+}
+
+bool overlay_uncover(int files, const char *path, const struct stat *st)
+{
+    bool is_whiteout = overlay_is_whiteout(st);
+    cleanup_free char *parent = path_parent(path);
+    cleanup_fd int dir =
+        open_beneath(files, is_whiteout ? parent : path, O_RDONLY | O_DIRECTORY, 0);
+
+    return (is_whiteout ? unlinkat(dir, path_name(path), 0) : fremovexattr(dir, OPAQUE)) == 0;
 }

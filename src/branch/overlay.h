@@ -16,3 +16,6 @@ bool overlay_is_whiteout(const struct stat *st);
 
 /* Whether a directory has taken the place of the workspace's, rather than adding to it. */
 bool overlay_is_opaque(int files, const char *path);
+
+/* Lets the workspace's entry show again, if that is one of those two. It must not be mounted. */
+bool overlay_uncover(int files, const char *path, const struct stat *st);

@@ -97,13 +97,25 @@ static bool is_conflict(const struct walk *walk, const struct pair *pair,
 
 static const char *const sqlite_journals[] = { "-wal", "-journal" };
 
-static bool has_journal(const struct walk *walk, const char *path)
+static bool is_change(const struct walk *walk, const struct pair *pair,
+                      const struct inherited *above);
+
+static int look_up(const struct walk *walk, struct pair *pair)
+{
+    pair->has_base = base_find(walk->dir->bases, pair->path, &pair->base);
+    return status_beneath(walk->dir->files, pair->path, &pair->ours)
+               ?: status_beneath(walk->scope->root, pair->path, &pair->theirs);
+}
+
+static bool has_written_journal(const struct walk *walk, const char *database,
+                                const struct inherited *above)
 {
     ARRAY_FOREACH(ending, sqlite_journals) {
-        cleanup_free char *journal = xasprintf("%s%s", path, *ending);
-        struct stat st;
+        cleanup_free char *path = xasprintf("%s%s", database, *ending);
+        struct pair journal = { .path = path };
 
-        if (status_beneath(walk->dir->files, journal, &st) == 0 && S_ISREG(st.st_mode))
+        if (look_up(walk, &journal) == 0 && S_ISREG(journal.ours.st_mode) && journal.ours.st_size &&
+            is_change(walk, &journal, above))
             return true;
     }
     return false;
@@ -120,9 +132,9 @@ static bool is_stale_journal(const struct walk *walk, const struct pair *pair,
         cleanup_free char *path = xstrndup(pair->path, strlen(pair->path) - strlen(*ending));
         struct pair database = { .path = path };
 
-        database.has_base = base_find(walk->dir->bases, path, &database.base);
-        return status_beneath(walk->scope->root, path, &database.theirs) == 0 &&
-               S_ISREG(database.theirs.st_mode) &&
+        /* A reader leaves an empty one, which does no harm. */
+        return !(S_ISREG(pair->ours.st_mode) && !pair->ours.st_size) &&
+               look_up(walk, &database) == 0 && S_ISREG(database.theirs.st_mode) &&
                (is_conflict(walk, &database, above) ||
                 (S_ISREG(pair->ours.st_mode) &&
                  timespec_ns(database.theirs.st_mtim) > timespec_ns(pair->ours.st_mtim)));
@@ -137,7 +149,7 @@ static bool is_change(const struct walk *walk, const struct pair *pair,
 
     /* Its changes are in its journal, which would corrupt any other version. */
     if (S_ISREG(ours) && !above->guarded && is_conflict(walk, pair, above) &&
-        has_journal(walk, pair->path))
+        has_written_journal(walk, pair->path, above))
         return !are_identical(walk, pair);
     if ((walk->dir->kind == BRANCH_COPY || pair->base.copy_stamp) &&
         pair->base.copy_stamp == base_stamp(&pair->ours))
@@ -220,8 +232,7 @@ static int cannot_read(struct walk *walk, const char *path, int r)
 
 static int read_pair(struct walk *walk, struct pair *pair)
 {
-    int r = status_beneath(walk->dir->files, pair->path, &pair->ours)
-                ?: status_beneath(walk->scope->root, pair->path, &pair->theirs);
+    int r = look_up(walk, pair);
     mode_t mode = pair->ours.st_mode;
 
     if (mode && !is_file_or_link(mode) && !S_ISDIR(mode)) {
@@ -229,7 +240,6 @@ static int read_pair(struct walk *walk, struct pair *pair)
             strv_add(&walk->proposal->special, pair->path);
         pair->ours.st_mode = 0;
     }
-    pair->has_base = base_find(walk->dir->bases, pair->path, &pair->base);
     return ++walk->entries > MAX_ENTRIES ? -E2BIG : r;
 }
 
@@ -344,25 +354,16 @@ void proposal_keep_users(struct proposal *proposal)
 void proposal_rebase(const struct branch_dir *dir, int root, const char *path)
 {
     struct stat ours, theirs;
-    struct base base;
 
     if (status_beneath(dir->files, path, &ours) < 0 || status_beneath(root, path, &theirs) < 0)
         return;
-    /* Its base says that it replaced nothing, and so covers nothing that is added later. */
-    if (S_ISDIR(ours.st_mode) && dir->kind == BRANCH_OVERLAY &&
-        base_find(dir->bases, path, &base) && base.stamp == STAMP_ABSENT)
+    /* Or it would go on hiding, and so removing, whatever the workspace has there later. */
+    if (dir->kind == BRANCH_OVERLAY && overlay_uncover(dir->files, path, &ours)) {
+        base_forget(dir->bases, path);
         return;
-    if (overlay_is_whiteout(&ours)) {
-        cleanup_free char *parent = path_parent(path);
-        cleanup_fd int fd = open_beneath(dir->files, parent, O_PATH | O_DIRECTORY, 0);
-
-        if (unlinkat(fd, path_name(path), 0) == 0) {
-            base_forget(dir->bases, path);
-            return;
-        }
     }
 
-    base = (struct base){
+    struct base base = {
         .stamp = base_stamp(&theirs),
         .digest = base_digest(root, path, &theirs),
         .copy_stamp = overlay_is_whiteout(&ours) ? STAMP_ABSENT : base_stamp(&ours),

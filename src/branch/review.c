@@ -70,8 +70,7 @@ int review_end(const struct branch_job *job, struct error *err)
 
     if (job->request.by_person || job->request.verb == BRANCH_APPLY)
         unlink(marker);
-    else if (faccessat(job->dir.fd, REVIEWED, F_OK, 0) == 0 &&
-             mknod(marker, S_IFREG | 0600, 0) < 0 && errno != EEXIST)
+    else if (renameat(job->dir.fd, REVIEWED, AT_FDCWD, marker) < 0 && errno != ENOENT)
         return fail_errno(err, "cannot create %s", marker);
     return 0;
 }

@@ -239,7 +239,7 @@ static void note_postponed(struct git_helper *helper, bool is_postponed)
     STRV_FOREACH(id, &helper->users.runs) {
         cleanup_free char *key = path_join(POSTPONED, id);
 
-        stamp_set(helper, key, is_postponed || stamp_get(helper, key));
+        stamp_set(helper, key, helper->has_postponed_more || stamp_get(helper, key));
     }
     PATHMAP_FOREACH(uint64_t, stamp, &helper->stamps) {
         const char *id = path_within(pathmap_path(stamp), POSTPONED);
@@ -271,9 +271,10 @@ static void leave_records(struct git_helper *helper, const struct strv *ids, boo
         git_changes_put(&helper->made.refs, head, git_refs_get(&helper->real.refs, head),
                         git_refs_get(&helper->real.refs, head));
     STRV_FOREACH(id, ids) {
-        int r = (has_changes || is_postponed) && helper_field(helper, FIELD_KEEPS_RECORDS)
-                    ? gitsync_record_add(helper->state, id, &helper->made)
-                    : 1;
+        int r =
+            (has_changes || helper->has_postponed_more) && helper_field(helper, FIELD_KEEPS_RECORDS)
+                ? gitsync_record_add(helper->state, id, &helper->made)
+                : 1;
 
         helper->report.has_record = r == 0;
         if (r < 0)
@@ -318,6 +319,10 @@ static int serve(struct git_helper *helper)
                     "Changes in git have not reached the user's repository yet, as %s. The next "
                     "call tries again.",
                     helper->err.text);
+    if (helper->verb == GITSYNC_SYNC)
+        helper->has_postponed_more =
+            stamp_set(helper, "wanted", is_postponed ? sync_digest_of_wanted(helper) : 0) &&
+            is_postponed;
     leave_records(helper, &ids, is_postponed);
 
     struct error cause = helper->err;

@@ -58,10 +58,11 @@ struct git_helper {
 
     struct gitsync_changes wanted; /* for the real repository; what is refused leaves it */
     struct gitsync_changes made;
-    struct pathmap refused; /* of struct mentions, by reason */
-    struct pathmap objects; /* of struct git_object: those known to be in the real repository */
-    struct pathmap keeps;   /* of struct git_change: the refs to add under KEPT_REFS */
-    bool has_refused_index; /* or a part of it */
+    struct pathmap refused;  /* of struct mentions, by reason */
+    struct pathmap objects;  /* of struct git_object: those known to be in the real repository */
+    struct pathmap keeps;    /* of struct git_change: the refs to add under KEPT_REFS */
+    bool has_refused_index;  /* or a part of it */
+    bool has_postponed_more; /* than the last pass did */
     bool has_lost_index, has_refused_head, head_has_passed, doubts_real_refs;
     struct git_id first_commit; /* that the real HEAD was at */
     struct git_refs packed;     /* the real ones, once they are needed */
@@ -331,3 +332,4 @@ void tidy_expire_objects(struct git_helper *helper);
 /* sync.c */
 
 int sync_run(struct git_helper *helper);
+uint64_t sync_digest_of_wanted(const struct git_helper *helper);

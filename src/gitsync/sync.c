@@ -156,6 +156,14 @@ static void describe_wanted(const struct git_helper *helper, struct buf *text)
         buf_printf(text, "%s\n", git_blob_id(all.data, all.len, GIT_SHA256_LEN).text);
 }
 
+uint64_t sync_digest_of_wanted(const struct git_helper *helper)
+{
+    cleanup_buf struct buf text = { 0 };
+
+    describe_wanted(helper, &text);
+    return hash_text(buf_str(&text));
+}
+
 static bool is_as_pending(const struct git_helper *helper, struct buf *text)
 {
     cleanup_buf struct buf saved = { 0 };

@@ -315,6 +315,30 @@ TestBothKinds(branches_apply, puts_no_log_beside_an_ignored_database_that_stays)
     expect_rows("[(2,)]");
 }
 
+TestBothKinds(branches_apply, leaves_a_database_that_the_branch_only_read)
+{
+    in_project(ON_HOST("db.executescript('pragma journal_mode=wal; create table t(a)')"));
+    struct client *client = serve(.env = env);
+
+    expect_ok(py(client, SQLITE "db.execute('select * from t').fetchall()",
+                 "{'branch': 'a', 'session': 's'}"));
+    in_project(ON_HOST("db.execute('insert into t values (2)'); db.close()"));
+    expect_ok(act(client, "apply", "a"));
+    expect_rows("[(2,)]");
+}
+
+TestBothKinds(branches_apply, leaves_a_database_whose_log_is_the_users)
+{
+    in_project(ON_HOST(
+        "db.executescript('pragma journal_mode=wal; create table t(a)'); import os; os._exit(0)"));
+    struct client *client = serve(.env = env);
+
+    expect_ok(sh(client, "test -s app.db-wal && touch f", ON_A));
+    in_project(ON_HOST("db.execute('insert into t values (2)'); db.close()"));
+    expect_fields(act(client, "apply", "a"), "{'created': 1, 'modified': 0}");
+    expect_rows("[(2,)]");
+}
+
 Test(branches_apply, is_still_tied_to_the_diff_once_the_model_has_started_over)
 {
     struct client *client = serve(.flags = LIST("--profile", "review"));
@@ -352,4 +376,6 @@ TestBothKinds(branches_apply, of_one_path_leaves_that_path_to_the_workspace)
     cr_expect_eq(cli("branch", "apply", "a", "--path", "new").status, 0);
     in_project("touch gone new/mine");
     expect_fields(act(client, "diff", "a"), "{'created': 0, 'modified': 0, 'deleted': 0}");
+    expect_ok(sh(client, "rm new/f", ON_A));
+    expect_fields(act(client, "apply", "a"), "{'created': 0, 'modified': 0, 'deleted': 1}");
 }

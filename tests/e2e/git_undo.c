@@ -169,6 +169,7 @@ Test(git_undo, waits_for_changes_that_a_lock_put_off_and_then_takes_them_back)
 
     on_host("touch .git/index.lock");
     const char *run = run_of(sh(client, "git reset -q --hard HEAD~"));
+    expect_ok(undo(client, run_of(sh(client, "touch unrelated"))));
     on_host("rm .git/index.lock");
     expect_refusal(undo(client, run), "have not reached");
     expect_ok(sh(client, "true"));
