@@ -502,7 +502,7 @@ static void start_run(struct runner *runner)
     run->awaits_output = true;
     LIST_INSERT_HEAD(&runner->printing, run, output_link);
     run->state_lost = runner->has_lost_state;
-    runner->has_lost_state = false;
+    runner->has_lost_state &= run->kind != RUN_CODE; /* the next code must hear of it too */
     notices_move(&run->notices, &runner->pending_notices);
 
     if (run->kind == RUN_CODE)

@@ -22,6 +22,7 @@
 
 /* From proc(5). */
 enum {
+    STAT_PARENT = 4,
     STAT_FLAGS = 9,
     STAT_UTIME = 14,
     STAT_CSTIME = 17,
@@ -36,6 +37,7 @@ struct sampled_process {
     unsigned threads;
     uint64_t cpu_ticks, start_ticks;
     bool forked; /* and yet to exec, so its private pages may be another's too */
+    uint64_t parent;
 };
 
 /* In bytes. */
@@ -87,6 +89,7 @@ static int read_process(int proc, const char *pid, struct sampled_process *ret)
 
     *ret = (struct sampled_process){
         .threads = procfs_stat_field(stat, STAT_THREADS),
+        .parent = procfs_stat_field(stat, STAT_PARENT),
         .start_ticks = procfs_stat_field(stat, STAT_START_TIME),
         .forked = procfs_stat_field(stat, STAT_FLAGS) & FLAG_FORKED_WITHOUT_EXEC,
     };
@@ -322,6 +325,8 @@ static int tally_processes(int proc, struct file_tally *tally, struct proc_sampl
             continue;
         ret->processes++;
         ret->tasks += MAX(process.threads, 1);
+        if (process.parent <= 1 || process.forked)
+            ret->lasting_threads += MAX(process.threads, 1) - 1;
         cpu_ticks += process.cpu_ticks;
         tally_add(tally, &process, memory_use);
     }

@@ -5,10 +5,11 @@
 
 struct proc_sample {
     unsigned processes, tasks;
-    uint64_t cpu_ms;   /* of the living, and of the dead that they have waited for */
-    uint64_t memory;   /* bytes that are certainly in use */
-    uint64_t doubtful; /* more that may be, or may be the same pages seen twice */
-    bool complete;     /* false if it ran out of time, and the figures are too low */
+    unsigned lasting_threads; /* beyond the first, in what may be an interpreter or a copy of one */
+    uint64_t cpu_ms;          /* of the living, and of the dead that they have waited for */
+    uint64_t memory;          /* bytes that are certainly in use */
+    uint64_t doubtful;        /* more that may be, or may be the same pages seen twice */
+    bool complete;            /* false if it ran out of time, and the figures are too low */
 };
 
 /* `scratch_bytes` is what the sandbox's tmpfs mounts hold. Both fail only for want of descriptors

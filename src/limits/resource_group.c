@@ -327,7 +327,7 @@ unsigned resource_group_extra_threads(const struct resource_group *group)
     if (group->hides_tasks)
         return 0;
     proc_sample_quickly(group->mounts[MOUNT_PROC], 0, &sample);
-    return sample.tasks - sample.processes;
+    return sample.lasting_threads;
 }
 
 uint64_t resource_group_scratch_bytes(const struct resource_group *group)

@@ -42,7 +42,7 @@ enum breach resource_group_check(struct resource_group *group);
 void resource_group_begin_run(struct resource_group *group);
 enum breach resource_group_end_run(struct resource_group *group, struct usage *usage);
 
-/* Threads beyond each process's first. An interpreter's outlive the run that started them, and go
+/* Threads beyond each interpreter's first. They outlive the run that started them, and go
  * on counting against the limit. Takes up to 2 ms. 0 if the tasks are hidden. */
 unsigned resource_group_extra_threads(const struct resource_group *group);
 

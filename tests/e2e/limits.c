@@ -139,6 +139,18 @@ LimitTest(threads_count_as_processes, "{'processes': 24}")
     }
 }
 
+LimitTest(threads_of_another_program_cost_a_session_no_state, "{'processes': 24}")
+{
+    skip_if_nested("it ends the sandbox at this limit");
+    py(client, "x = 1", IN_SESSION);
+    expect_breach(sh(client,
+                     "python3 -c 'import threading, time\n"
+                     "for _ in range(80): threading.Thread(target=time.sleep, args=[20]).start()'",
+                     IN_SESSION),
+                  "process_limit", "24");
+    expect_fields(py(client, "x", IN_SESSION), "{'result': '1'}");
+}
+
 /* A busy machine only lowers the ratio. */
 LimitTest(cpus, "{'cpus': 1}")
 {

@@ -208,3 +208,22 @@ Test(memory_checkpoints, they_go_before_the_run_does_without_cgroups)
 {
     expect_eviction_before_the_limit(LIST("CODECELL_CGROUPS=off"));
 }
+
+Test(memory_checkpoints, a_checkpoint_does_not_hide_that_the_state_was_lost)
+{
+    skip_if_nested("its guest is out of sight");
+    struct client *client =
+        serve(.profile = "{'limits': {'memory': '100M'}}", .env = LIST("CODECELL_CGROUPS=off"));
+    const char *mark = sleep_mark();
+
+    sh(client,
+       fmt("sleep %s &\n(until [ -e go ]; do sleep 0.02; done;"
+           " python3 -c 'import time; x = b\"x\" * 200_000_000; time.sleep(20)') &",
+           mark),
+       IN_SESSION);
+    cr_assert(eventually(is_sleeping(mark)));
+    put_file(in_workspace("go"), "");
+    cr_assert(eventually(!is_sleeping(mark)));
+    save(client, "c");
+    expect_fields(py(client, "1", IN_SESSION), "{'state_lost': true}");
+}
