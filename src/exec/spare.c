@@ -2,7 +2,7 @@
 
 #define AFTER_REPLY_MS 2
 /* Only a run that lasts longer does not notice the cost. */
-#define AFTER_TAKING_MS 1000
+#define AFTER_TAKING_MS 350
 #define BRANCH_WAIT_MS 60000
 
 static void on_frame(maybe_unused void *data, maybe_unused const struct frame *frame)
