@@ -20,7 +20,7 @@ static void try_format(const struct format *format, const uint8_t *data, size_t 
     assert(edits_apply(&file, wanted, none, &err) == 0 && !none->child);
 
     for (int i = cJSON_GetArraySize(edits); i-- > 0;)
-        edits_undo(&file, cJSON_GetArrayItem(edits, i));
+        edits_undo(&file, cJSON_GetArrayItem(edits, i), false);
     after = format->parse(&file.text, &err);
     assert(after);
 
