@@ -14,7 +14,6 @@
 #define MAX_WALK_MS 1000
 #define MAX_NAMES (1 << 20)
 #define MAX_MAPS_BYTES (16 * MIB)
-#define STAT_PARENT 4
 #define DELETED " (deleted)"
 #define GVISOR_ROOT "/root" /* where gVisor's processes have the sandbox's files */
 

@@ -23,6 +23,7 @@ uint64_t procfs_value(const char *text, const char *key);
 
 /* Field `number` of a process's stat file, counted as in proc(5), from 4 on; 0 if it has none. */
 uint64_t procfs_stat_field(const char *text, unsigned number);
+#define STAT_PARENT 4
 
 /* Whether a process's status file shows it to be process 1 of a PID namespace. */
 bool procfs_leads_namespace(const char *status);

@@ -103,7 +103,7 @@ static const char *obstacle_to(const struct git_helper *helper, const struct git
     if (!change->new &&is_head_of_remote(helper, name))
         return "a remote's HEAD names them";
     if (change->new && !change->old && is_name_taken(helper, name))
-        return "the name of another ref is in the way";
+        return NAME_IN_THE_WAY;
     if (git_values_equal(head, name))
         return NULL;
     return strv_contains(taken, streq(name, "HEAD") ? change->new : name) ? TAKEN : NULL;
@@ -124,11 +124,12 @@ static void screen_refs(struct git_helper *helper, const char *why_missing)
     const char *head = git_refs_get(&helper->real.refs, "HEAD");
     cleanup_free char *unsound = xasprintf("an object could not be taken over, as %s", why_missing);
     cleanup_strv struct strv taken = { 0 };
-    const char *why_head_stays = has_person_moved_head(helper) ? MOVED_MEANWHILE
-                                 : helper->has_lost_index      ? "the run's index could not be read"
-                                                               : NULL;
+    bool has_moved_head = has_person_moved_head(helper);
+    const char *why_head_stays = has_moved_head           ? MOVED_MEANWHILE
+                                 : helper->has_lost_index ? "the run's index could not be read"
+                                                          : NULL;
 
-    refs_list_taken(helper, has_person_moved_head(helper), &taken);
+    refs_list_taken(helper, has_moved_head, &taken);
     for (struct git_change *change = pathmap_first(&helper->wanted.refs), *next; change;
          change = next) {
         cleanup_free char *name = xstrdup(pathmap_path(change));

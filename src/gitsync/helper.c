@@ -234,12 +234,12 @@ static void report_refusals(struct git_helper *helper)
 }
 
 /* What a lock put off is still the work of the runs that did it, whenever it is made. */
-static void note_postponed(struct git_helper *helper, bool is_postponed)
+static void note_postponed(struct git_helper *helper, bool is_postponed, bool has_postponed_more)
 {
     STRV_FOREACH(id, &helper->users.runs) {
         cleanup_free char *key = path_join(POSTPONED, id);
 
-        stamp_set(helper, key, helper->has_postponed_more || stamp_get(helper, key));
+        stamp_set(helper, key, has_postponed_more || stamp_get(helper, key));
     }
     PATHMAP_FOREACH(uint64_t, stamp, &helper->stamps) {
         const char *id = path_within(pathmap_path(stamp), POSTPONED);
@@ -258,6 +258,11 @@ static void leave_records(struct git_helper *helper, const struct strv *ids, boo
 {
     const char *head = git_refs_get(&helper->real.refs, "HEAD");
     bool has_changes = helper->made.refs.count || helper->made.index.count;
+    /* Than the last pass did, or a run that never used git would be given the changes too. */
+    bool has_postponed_more =
+        helper->verb == GITSYNC_SYNC &&
+        stamp_set(helper, "wanted", is_postponed ? sync_digest_of_wanted(helper) : 0) &&
+        is_postponed;
 
     report_moves(helper);
     report_refusals(helper);
@@ -271,10 +276,9 @@ static void leave_records(struct git_helper *helper, const struct strv *ids, boo
         git_changes_put(&helper->made.refs, head, git_refs_get(&helper->real.refs, head),
                         git_refs_get(&helper->real.refs, head));
     STRV_FOREACH(id, ids) {
-        int r =
-            (has_changes || helper->has_postponed_more) && helper_field(helper, FIELD_KEEPS_RECORDS)
-                ? gitsync_record_add(helper->state, id, &helper->made)
-                : 1;
+        int r = (has_changes || has_postponed_more) && helper_field(helper, FIELD_KEEPS_RECORDS)
+                    ? gitsync_record_add(helper->state, id, &helper->made)
+                    : 1;
 
         helper->report.has_record = r == 0;
         if (r < 0)
@@ -282,7 +286,7 @@ static void leave_records(struct git_helper *helper, const struct strv *ids, boo
         gitsync_report_add(helper->state, id, &helper->report);
     }
     if (helper->verb == GITSYNC_SYNC && helper_field(helper, FIELD_KEEPS_RECORDS))
-        note_postponed(helper, is_postponed);
+        note_postponed(helper, is_postponed, has_postponed_more);
     if (!ids->len)
         gitsync_report_add(helper->state, helper_field(helper, FIELD_VIEW), &helper->report);
 }
@@ -319,10 +323,6 @@ static int serve(struct git_helper *helper)
                     "Changes in git have not reached the user's repository yet, as %s. The next "
                     "call tries again.",
                     helper->err.text);
-    if (helper->verb == GITSYNC_SYNC)
-        helper->has_postponed_more =
-            stamp_set(helper, "wanted", is_postponed ? sync_digest_of_wanted(helper) : 0) &&
-            is_postponed;
     leave_records(helper, &ids, is_postponed);
 
     struct error cause = helper->err;

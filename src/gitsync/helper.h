@@ -19,6 +19,7 @@
 #define KEPT_REFS "refs/codecell/"
 #define COMMITTER "codecell <codecell@localhost>" /* in reflogs */
 #define MOVED_MEANWHILE "the user has moved them, or HEAD, meanwhile"
+#define NAME_IN_THE_WAY "the name of another ref is in the way"
 #define MASKS_CONFIG "config.masks" /* the private settings include it */
 #define HELPER_MAX_TEXT_BYTES (64 * MIB)
 
@@ -58,11 +59,10 @@ struct git_helper {
 
     struct gitsync_changes wanted; /* for the real repository; what is refused leaves it */
     struct gitsync_changes made;
-    struct pathmap refused;  /* of struct mentions, by reason */
-    struct pathmap objects;  /* of struct git_object: those known to be in the real repository */
-    struct pathmap keeps;    /* of struct git_change: the refs to add under KEPT_REFS */
-    bool has_refused_index;  /* or a part of it */
-    bool has_postponed_more; /* than the last pass did */
+    struct pathmap refused; /* of struct mentions, by reason */
+    struct pathmap objects; /* of struct git_object: those known to be in the real repository */
+    struct pathmap keeps;   /* of struct git_change: the refs to add under KEPT_REFS */
+    bool has_refused_index; /* or a part of it */
     bool has_lost_index, has_refused_head, head_has_passed, doubts_real_refs;
     struct git_id first_commit; /* that the real HEAD was at */
     struct git_refs packed;     /* the real ones, once they are needed */

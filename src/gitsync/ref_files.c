@@ -164,7 +164,7 @@ static int check_and_write(struct git_helper *helper, const struct git_change *c
     if (!change->new &&packed)
         return fail(&helper->err, -EAGAIN, "another git was packing refs");
     if (!loose && !packed && git_refs_clash(&helper->packed, name))
-        return fail(&helper->err, -EEXIST, "the name of another ref is in the way");
+        return fail(&helper->err, -EEXIST, NAME_IN_THE_WAY);
     if (streq(name, GIT_STASH)) {
         cleanup_free char *log = ref_files_stash_log(change->new, helper->real.files.id_len);
 

@@ -22,7 +22,6 @@
 
 /* From proc(5). */
 enum {
-    STAT_PARENT = 4,
     STAT_FLAGS = 9,
     STAT_UTIME = 14,
     STAT_CSTIME = 17,

@@ -32,12 +32,17 @@ static bool is_empty(const struct buf *text)
     return strspn(buf_str(text), "{} \t\r\n") == text->len;
 }
 
+static bool is_edited(const struct settings_file *file)
+{
+    return !streq(buf_str(&file->text), buf_str(&file->original));
+}
+
 int settings_file_check_writable(const struct settings_file *file, struct error *err)
 {
     cleanup_free char *real = realpath(file->path, NULL);
     cleanup_free char *dir = path_parent(real ?: file->path);
 
-    if (streq(buf_str(&file->text), buf_str(&file->original)) ||
+    if (!is_edited(file) ||
         ((!real || access(real, W_OK) == 0) && (access(dir, W_OK) == 0 || errno == ENOENT)))
         return 0;
     return fail_errno(err, "cannot write %s", file->path);
@@ -47,7 +52,7 @@ int settings_file_check_unchanged(const struct settings_file *file, struct error
 {
     cleanup_buf struct buf now = { 0 };
 
-    if (streq(buf_str(&file->text), buf_str(&file->original)))
+    if (!is_edited(file))
         return 0;
     read_file(AT_FDCWD, file->path, SETTINGS_MAX_BYTES, &now);
     return streq(buf_str(&now), buf_str(&file->original))
@@ -68,7 +73,7 @@ int settings_file_save(const struct settings_file *file, const char *project, st
         unlink(file->path);
         if (!streq(dir, project ?: path_home()))
             rmdir(dir);
-    } else if (!streq(buf_str(&file->text), buf_str(&file->original))) {
+    } else if (is_edited(file)) {
         r = !real ? path_make_dirs(dir) : stat(real, &st) < 0 ? -errno : 0;
         r = r
                 ?: replace_file(real ?: file->path, buf_str(&file->text), file->text.len,

@@ -12,8 +12,7 @@ struct settings_file {
     const struct format *format;
     struct buf text, original;
     bool exists;
-    bool keeps_values; /* edits_apply() leaves those that are set, as the user may have chosen them
-                        */
+    bool keeps_values; /* edits_apply() leaves those that the user has set */
     bool was_ours;     /* an edit that made the file has been undone, so it goes if it is empty */
 };
 
